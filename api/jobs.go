@@ -1,0 +1,91 @@
+package api
+
+// CreateJob asks for a new job, or for the one that has the name. A field that
+// is nil takes its default in a new job and matches anything in a known one.
+// The reply is a [Job].
+type CreateJob struct {
+	Name   *string `json:"name,omitzero"   codec:"name,omitempty"`
+	Cell   *uint32 `json:"cell,omitzero"   codec:"cell,omitempty"`
+	Parent *uint32 `json:"parent,omitzero" codec:"parent,omitempty"`
+	// Renew moves the name to a new job if the one that has it is over.
+	Renew bool `json:"renew,omitzero" codec:"renew,omitempty"`
+}
+
+// OpName implements [Op].
+func (CreateJob) OpName() string { return "create_job" }
+
+// Validate implements [Op].
+func (op CreateJob) Validate() error { return checkOptionalName("name", op.Name) }
+
+// A Job is a set of processes with one range of vpids.
+type Job struct {
+	Job      uint32  `json:"job"`
+	Name     string  `json:"name,omitzero"`
+	Cell     uint32  `json:"cell"`
+	Parent   *uint32 `json:"parent,omitzero"`
+	Root     uint32  `json:"root"` // the ancestor with no parent, or the job itself
+	NextVpid uint32  `json:"next_vpid"`
+}
+
+// DeleteJob frees a job's name and all that it holds. Its ID is never used
+// again. The reply is [Empty].
+type DeleteJob struct {
+	Job uint32 `json:"job" codec:"job" in:"path"`
+	// Force deletes the job even if it has live members.
+	Force bool `json:"force,omitzero" codec:"force,omitempty" in:"query"`
+}
+
+// OpName implements [Op].
+func (DeleteJob) OpName() string { return "delete_job" }
+
+// Validate implements [Op].
+func (DeleteJob) Validate() error { return nil }
+
+// Empty is the reply of an operation that has nothing to tell.
+type Empty struct{}
+
+// ReserveVpids asks for consecutive vpids of a job. The reply is a [VpidRange].
+type ReserveVpids struct {
+	Job   uint32 `json:"job"   codec:"job" in:"path"`
+	Count uint32 `json:"count" codec:"count"`
+}
+
+// OpName implements [Op].
+func (ReserveVpids) OpName() string { return "reserve_vpids" }
+
+// Validate implements [Op].
+func (op ReserveVpids) Validate() error {
+	if op.Count == 0 {
+		return BadRequest.Errorf("count is 0 or missing; ask for 1 or more")
+	}
+	return nil
+}
+
+// A VpidRange is Count vpids from Start.
+type VpidRange struct {
+	Job   uint32 `json:"job"`
+	Start uint32 `json:"start"`
+	Count uint32 `json:"count"`
+}
+
+// A Peer is the process name of one reserved vpid.
+type Peer struct {
+	Name ProcessName `json:"name"`
+}
+
+// CreateName asks for a new job and its first vpid. The reply is a [Process].
+type CreateName struct{}
+
+// OpName implements [Op].
+func (CreateName) OpName() string { return "create_name" }
+
+// Validate implements [Op].
+func (CreateName) Validate() error { return nil }
+
+// A Process is a process name, whole and by field.
+type Process struct {
+	Name ProcessName `json:"name"`
+	Cell uint32      `json:"cell"`
+	Job  uint32      `json:"job"`
+	Vpid uint32      `json:"vpid"`
+}
