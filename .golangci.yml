@@ -1,0 +1,82 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    depguard:
+      # Imports point down the table in docs/architecture.md, never up.
+      rules:
+        api:
+          files: ["**/api/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+        rules:
+          files:
+            - "**/naming/*.go"
+            - "**/tags/*.go"
+            - "**/dtypes/*.go"
+            - "**/membership/*.go"
+            - "**/metadata/*.go"
+            - "**/queue/*.go"
+            - "!$test"
+          list-mode: strict
+          allow:
+            - bytes
+            - cmp
+            - errors
+            - fmt
+            - iter
+            - maps
+            - math$
+            - net/netip
+            - slices
+            - strconv
+            - strings
+            - github.com/nsd/nsd/api
+            - github.com/nsd/nsd/internal/idtable
+            - github.com/nsd/nsd/internal/record
+            - github.com/nsd/nsd/internal/table
+        fsm:
+          files: ["**/fsm/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/hashicorp/raft, desc: the state knows nothing of consensus }
+            - { pkg: math/rand, desc: nothing in apply may vary between nodes }
+            - { pkg: net/http, desc: the state knows nothing of HTTP }
+            - { pkg: github.com/nsd/nsd/client, desc: imports point down }
+        replica:
+          files: ["**/internal/replica/*.go", "**/internal/peer/*.go", "**/internal/storage/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/nsd/nsd/transport, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/client, desc: imports point down }
+        transport:
+          files: ["**/transport/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/hashicorp/raft, desc: consensus stays behind the Backend interface }
+            - { pkg: github.com/nsd/nsd/client, desc: imports point down }
+        client:
+          files: ["**/client/*.go", "**/internal/launch/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/go-json-experiment/json
+            - golang.org/x/sys
+            - github.com/nsd/nsd/api
+            - github.com/nsd/nsd/client
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
