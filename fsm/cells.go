@@ -1,0 +1,18 @@
+package fsm
+
+import "github.com/nsd/nsd/api"
+
+func (t *tx) createCell(op api.CreateCell) (api.Cell, error) {
+	cell, fresh, err := t.Cells.Create(op, t.Limits.MaxCell)
+	t.note(fresh)
+	return cell, err
+}
+
+func (t *tx) addNodes(op api.AddNodes) (api.NodeIDs, error) {
+	ids, fresh, err := t.Cells.AddNodes(op, t.Limits.MaxNode)
+	t.note(fresh)
+	return ids, err
+}
+
+func cellIsNew(s *State, op api.CreateCell) bool { return !s.Cells.Has(op) }
+func nodeIsNew(s *State, op api.AddNodes) bool   { return !s.Cells.HasNodes(op) }

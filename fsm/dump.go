@@ -1,0 +1,87 @@
+package fsm
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nsd/nsd/api"
+)
+
+// dumps has the writer of each kind of dump. Scripts parse their layout, which
+// is Open MPI's.
+var dumps = map[string]func(*State, io.Writer) error{
+	"":      (*State).dumpNames,
+	"cells": (*State).dumpCells,
+	"jobs":  (*State).dumpJobs,
+	"tags":  (*State).dumpTags,
+	"types": (*State).dumpTypes,
+}
+
+// CheckDump refuses a kind that [State.Dump] does not know.
+func CheckDump(kind string) error {
+	if dumps[kind] == nil {
+		kinds := slices.Sorted(maps.Keys(dumps))[1:]
+		return api.NotFound.Errorf("there is no dump of %q; ask for one of %s", kind, strings.Join(kinds, ", "))
+	}
+	return nil
+}
+
+// Dump writes one kind of thing as text or, if kind is empty, the cells, jobs,
+// tags and types.
+func (s *State) Dump(to io.Writer, kind string) error {
+	if err := CheckDump(kind); err != nil {
+		return err
+	}
+	w := bufio.NewWriterSize(to, 64<<10)
+	if err := dumps[kind](s, w); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+func (s *State) dumpNames(w io.Writer) error {
+	return cmp.Or(s.dumpCells(w), s.dumpJobs(w), s.dumpTags(w), s.dumpTypes(w))
+}
+
+func (s *State) dumpCells(w io.Writer) error {
+	return dumpRows(w, "Cell", s.Cells.List(0), func(c api.Cell) string {
+		return fmt.Sprintf("Cell: %d\n\tSite: %s\n\tResource: %s", c.Cell, c.Site, c.Resource)
+	})
+}
+
+func (s *State) dumpJobs(w io.Writer) error {
+	return dumpRows(w, "Jobid", s.Jobs.List(0), func(j api.Job) string {
+		return fmt.Sprintf("Jobid: %d\tNext vpid: %d", j.Job, j.NextVpid)
+	})
+}
+
+func (s *State) dumpTags(w io.Writer) error {
+	return dumpRows(w, "RML Tag", s.Tags.List(0), func(t api.Tag) string {
+		return fmt.Sprintf("Tag id: %d\tName: %s", t.Tag, cmp.Or(t.Name, "(null)"))
+	})
+}
+
+func (s *State) dumpTypes(w io.Writer) error {
+	return dumpRows(w, "Datatype", s.Types.List(0), func(t api.Type) string {
+		return fmt.Sprintf("Datatype id: %d\tName: %s", t.Type, t.Name)
+	})
+}
+
+func dumpRows[T any](w io.Writer, title string, rows iter.Seq[T], format func(T) string) error {
+	_, err := fmt.Fprintf(w, "Dump of Name Service %s Tracker\n", title)
+	num := 0
+	for row := range rows {
+		if err != nil {
+			break
+		}
+		num++
+		_, err = fmt.Fprintf(w, "Num: %d\t%s\n", num, format(row))
+	}
+	return err
+}

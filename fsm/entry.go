@@ -1,0 +1,86 @@
+package fsm
+
+import (
+	"crypto/sha256"
+	"time"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/record"
+)
+
+// A Header is what a leader adds to the commands of one log entry.
+type Header struct {
+	Term uint64 `codec:"term"` // in which the leader prepared the entry
+	// ElapsedMs is the time on the leader's monotonic clock since its last entry.
+	ElapsedMs int64 `codec:"elapsed_ms,omitempty"`
+	// Full, if not empty, says why there is no room, and refuses new data.
+	Full string `codec:"full,omitempty"`
+	// Checkpoint asks every node to keep its state at this entry, to be compared.
+	Checkpoint bool `codec:"checkpoint,omitempty"`
+}
+
+// Entry returns a log entry of encoded commands. One with none is a tick.
+func (h Header) Entry(commands [][]byte) []byte { return record.Seal(h, commands) }
+
+// A Command is one request: valid operations that are applied in order.
+type Command struct {
+	Ops []api.Op
+	// Batch tells a batch of one from the same operation on its own route.
+	Batch bool
+	// Key is the idempotency key, if any, and Wait how much longer than the usual
+	// five minutes it is kept.
+	Key  string
+	Wait time.Duration
+}
+
+// commandHead precedes a command's request, which is the batch flag and then
+// the name and the fields of each operation.
+type commandHead struct {
+	Key    string `codec:"key,omitempty"`
+	WaitMs int64  `codec:"wait_ms,omitempty"`
+}
+
+// Encode returns the command as it stands in an entry.
+func (c Command) Encode() []byte {
+	return c.appendRequest(record.Append(make([]byte, 0, 128), commandHead{c.Key, c.Wait.Milliseconds()}))
+}
+
+func (c Command) appendRequest(buf []byte) []byte {
+	values := append(make([]any, 0, 1+2*len(c.Ops)), c.Batch)
+	for _, op := range c.Ops {
+		values = append(values, op.OpName(), op)
+	}
+	return record.Append(buf, values...)
+}
+
+// Repeatable reports whether applying the command twice is the same as once.
+func (c Command) Repeatable() bool {
+	for _, op := range c.Ops {
+		if !api.Dedupes(op) {
+			return c.Key != ""
+		}
+	}
+	return true
+}
+
+func decodeOps(request []byte) ([]api.Op, error) {
+	var ops []api.Op
+	rest, err := record.Decode(request, new(bool))
+	for err == nil && len(rest) > 0 {
+		var row operation
+		var op api.Op
+		if row, rest, err = decodeName(rest); err == nil {
+			op, rest, err = row.decode(rest)
+			ops = append(ops, op)
+		}
+	}
+	return ops, err
+}
+
+// A fingerprint tells a retry from another request under the same key.
+type fingerprint [16]byte
+
+func fingerprintOf(request []byte) fingerprint {
+	sum := sha256.Sum256(request)
+	return fingerprint(sum[:16])
+}

@@ -1,0 +1,104 @@
+package fsm
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/nsd/nsd/internal/record"
+)
+
+// A Machine guards a [State]: one goroutine applies entries, and any may read.
+type Machine struct {
+	mu      sync.RWMutex
+	state   *State
+	waiters waiters
+}
+
+// New returns a machine with an empty state.
+func New() *Machine { return &Machine{state: newState()} }
+
+// Apply applies the entry that the log holds at index and term, and returns an
+// outcome for each of its commands. After an error the node must stop, as it
+// can no longer have the same state as the others.
+func (m *Machine) Apply(index, term uint64, entry []byte) (h Header, outcomes []Outcome, err error) {
+	var commands [][]byte
+	if err := record.Unseal(entry, &h, &commands); err != nil {
+		return h, nil, fmt.Errorf("log entry %d is %w", index, err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	t := &tx{State: m.state, full: h.Full}
+	// A node that lost the lead and won it back may log what it prepared
+	// before. Another leader has counted that time already.
+	if h.Term == term {
+		t.NowMs += h.ElapsedMs
+	}
+	t.retries.expire(t.NowMs, len(commands))
+	outcomes = make([]Outcome, len(commands))
+	for i, command := range commands {
+		if outcomes[i], err = t.run(command); err != nil {
+			return h, nil, fmt.Errorf("log entry %d is %w", index, err)
+		}
+	}
+	m.advance(index, t.touched)
+	return h, outcomes, nil
+}
+
+// Pass notes that the log holds something at index that is not for the state.
+func (m *Machine) Pass(index uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.advance(index, nil)
+}
+
+func (m *Machine) advance(index uint64, touched []Topic) {
+	m.state.Index = index
+	m.waiters.wake(append(touched, IndexTopic))
+}
+
+// Read calls read with the state, which it must neither change nor keep. No
+// entry is applied meanwhile, so anything slow belongs on a [Machine.View].
+func (m *Machine) Read(read func(*State)) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	read(m.state)
+}
+
+// Index returns the index of the last entry applied.
+func (m *Machine) Index() uint64 {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.state.Index
+}
+
+// View returns, in constant time, a copy of the state that later entries leave
+// alone. It lists tags and types, but cannot look them up by name.
+func (m *Machine) View() *State {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state.clone()
+}
+
+// Restore replaces the state with a snapshot, or leaves it whole if that is bad.
+func (m *Machine) Restore(snapshot io.Reader) error {
+	state, err := Load(snapshot)
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state = state
+	m.waiters.wakeAll()
+	return nil
+}
+
+// Due returns how much time an entry must carry before anything expires, and
+// false if nothing is waiting to. An idle leader logs a tick then.
+func (m *Machine) Due() (time.Duration, bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	atMs, ok := m.state.retries.nextExpiry()
+	return time.Duration(atMs-m.state.NowMs) * time.Millisecond, ok
+}

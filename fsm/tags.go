@@ -1,0 +1,62 @@
+package fsm
+
+import "github.com/nsd/nsd/api"
+
+func (t *tx) assignTag(op api.AssignTag) (api.Tag, error) {
+	tag, fresh, err := t.Tags.Assign(op, t.Limits.MaxTag)
+	t.note(fresh, TagTopic(tag.Name))
+	return tag, err
+}
+
+func (t *tx) defineType(op api.DefineType) (api.Type, error) {
+	typ, fresh, err := t.Types.Define(op, t.Limits.MaxType)
+	t.note(fresh, TypeTopic(typ.Name))
+	return typ, err
+}
+
+func tagIsNew(s *State, op api.AssignTag) bool   { return s.settled(op) == nil }
+func typeIsNew(s *State, op api.DefineType) bool { return s.settled(op) == nil }
+
+// settled returns the reply to op if that can never change, and otherwise nil.
+func (s *State) settled(op api.Op) any {
+	switch op := op.(type) {
+	case api.AssignTag:
+		if op.Name == nil {
+			return nil
+		}
+		if id, ok := s.Tags.Lookup(*op.Name); ok {
+			return api.Tag{Tag: id, Name: *op.Name}
+		}
+	case api.DefineType:
+		if id, ok := s.Types.Lookup(op.Name); ok {
+			return api.Type{Type: id, Name: op.Name}
+		}
+	}
+	return nil
+}
+
+// Settled answers a command that asks only for tags and types that this node
+// holds. Those never change, so it needs neither the log nor a quorum.
+func (m *Machine) Settled(c Command) (Outcome, bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	var results []Result
+	for _, op := range c.Ops {
+		reply := m.state.settled(op)
+		if reply == nil {
+			return Outcome{}, false
+		}
+		results = append(results, Result{Reply: reply})
+	}
+	if c.Key != "" {
+		first, err := m.state.retries.find(c.Key, fingerprintOf(c.appendRequest(nil)))
+		if err != nil {
+			return Outcome{Err: api.AsError(err)}, true
+		}
+		if first != nil { // whose results may hold a refusal that would not be made today
+			results, err = decodeResults(c.Ops, first.Results)
+			return Outcome{Results: results, Replayed: true}, err == nil
+		}
+	}
+	return Outcome{Results: results}, true
+}

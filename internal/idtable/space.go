@@ -1,0 +1,59 @@
+// Package idtable hands out dense IDs, and remembers the names that have them.
+package idtable
+
+import (
+	"fmt"
+
+	"github.com/nsd/nsd/api"
+)
+
+// A Space is a range of IDs. Its methods work on a counter that holds the next
+// ID, which is at most Highest+1 and so never wraps.
+type Space struct {
+	Noun           string // as in the limit max_NOUN
+	First, Highest uint32
+}
+
+// Left returns how many IDs may still be handed out under limit.
+func Left(next, limit uint32) uint32 {
+	if next > limit {
+		return 0
+	}
+	return limit - next + 1
+}
+
+// Take moves *next past count IDs and returns the first, or changes nothing.
+func (s Space) Take(next *uint32, count, limit uint32) (uint32, error) {
+	if left := Left(*next, limit); count > left {
+		advice := "raise it with `nsd limits set`"
+		if limit == s.Highest {
+			advice = "it cannot be raised"
+		}
+		return 0, api.Exhausted.Errorf("%s IDs are used up: %d wanted and %d left under max_%s %d; %s",
+			s.Noun, count, left, s.Noun, limit, advice)
+	}
+	first := *next
+	*next += count
+	return first, nil
+}
+
+// CheckLimit refuses a limit below an ID that was handed out.
+func (s Space) CheckLimit(next, limit uint32) error {
+	if next > s.First && limit < next-1 {
+		return api.Conflict.Errorf("max_%s cannot go down to %d: %s %d is in use", s.Noun, limit, s.Noun, next-1)
+	}
+	return nil
+}
+
+// Skip returns next moved forward by n, at most to the end of the space.
+func (s Space) Skip(next uint32, n uint64) uint32 {
+	return next + uint32(min(n, uint64(Left(next, s.Highest))))
+}
+
+// CheckIssued refuses a stored ID that its counter would hand out again.
+func (s Space) CheckIssued(id, next uint32) error {
+	if id >= next {
+		return fmt.Errorf("%s %d is ahead of its counter", s.Noun, id)
+	}
+	return nil
+}

@@ -1,0 +1,26 @@
+package record
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+)
+
+// Seal encodes values as a format byte, msgpack, and a CRC-32C of both.
+func Seal(values ...any) []byte {
+	data := Append([]byte{Format}, values...)
+	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+// Unseal checks what [Seal] made and decodes it.
+func Unseal(data []byte, pointers ...any) error {
+	end := len(data) - crc32.Size
+	if end < 1 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
+		return fmt.Errorf("%w: the checksum is wrong", ErrDamaged)
+	}
+	if err := checkFormat(data[0]); err != nil {
+		return err
+	}
+	_, err := Decode(data[1:end], pointers...)
+	return err
+}

@@ -1,0 +1,115 @@
+// Package table is the ordered, copy-on-write map that the state is built from.
+package table
+
+import (
+	"cmp"
+	"iter"
+
+	"github.com/tidwall/btree"
+)
+
+// A Table maps keys to values in key order. Clones share values, so a value
+// must never be changed in place: put a new one.
+type Table[K, V any] struct {
+	tree  *btree.BTreeG[row[K, V]]
+	weigh func(K, V) int
+	bytes int64
+}
+
+type row[K, V any] struct {
+	key   K
+	value V
+}
+
+// New returns an empty table. weigh estimates the memory of one row.
+func New[K, V any](compare func(a, b K) int, weigh func(K, V) int) *Table[K, V] {
+	less := func(a, b row[K, V]) bool { return compare(a.key, b.key) < 0 }
+	return &Table[K, V]{tree: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true}), weigh: weigh}
+}
+
+// Flat weighs every row at the same number of bytes.
+func Flat[K, V any](bytes int) func(K, V) int {
+	return func(K, V) int { return bytes }
+}
+
+// Get returns the value of key.
+func (t *Table[K, V]) Get(key K) (V, bool) {
+	r, ok := t.tree.Get(row[K, V]{key: key})
+	return r.value, ok
+}
+
+// Put sets the value of key.
+func (t *Table[K, V]) Put(key K, value V) {
+	if old, ok := t.tree.Set(row[K, V]{key, value}); ok {
+		t.bytes -= int64(t.weigh(old.key, old.value))
+	}
+	t.bytes += int64(t.weigh(key, value))
+}
+
+// Delete removes key and reports whether it was there.
+func (t *Table[K, V]) Delete(key K) bool {
+	old, ok := t.tree.Delete(row[K, V]{key: key})
+	if ok {
+		t.bytes -= int64(t.weigh(old.key, old.value))
+	}
+	return ok
+}
+
+// First returns the row with the lowest key.
+func (t *Table[K, V]) First() (K, V, bool) {
+	r, ok := t.tree.Min()
+	return r.key, r.value, ok
+}
+
+// From yields the rows from key on. The table must not change meanwhile.
+func (t *Table[K, V]) From(key K) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		t.tree.Ascend(row[K, V]{key: key}, func(r row[K, V]) bool { return yield(r.key, r.value) })
+	}
+}
+
+// Values yields every value. The table must not change meanwhile.
+func (t *Table[K, V]) Values() iter.Seq[V] {
+	return func(yield func(V) bool) {
+		t.tree.Scan(func(r row[K, V]) bool { return yield(r.value) })
+	}
+}
+
+// Len returns the number of rows.
+func (t *Table[K, V]) Len() int { return t.tree.Len() }
+
+// Bytes returns the summed weight of the rows.
+func (t *Table[K, V]) Bytes() int64 { return t.bytes }
+
+// Clone returns an independent copy in constant time. It counts as a write.
+func (t *Table[K, V]) Clone() *Table[K, V] {
+	return &Table[K, V]{tree: t.tree.Copy(), weigh: t.weigh, bytes: t.bytes}
+}
+
+// A Pair is a key of two parts, ordered by the first and then the second.
+type Pair[A, B cmp.Ordered] struct {
+	A A
+	B B
+}
+
+// PairOf returns the key (a, b).
+func PairOf[A, B cmp.Ordered](a A, b B) Pair[A, B] { return Pair[A, B]{a, b} }
+
+// ComparePairs orders pairs.
+func ComparePairs[A, B cmp.Ordered](x, y Pair[A, B]) int {
+	if c := cmp.Compare(x.A, y.A); c != 0 {
+		return c
+	}
+	return cmp.Compare(x.B, y.B)
+}
+
+// Under yields the rows whose key starts with a, from the second part b on.
+func Under[A, B cmp.Ordered, V any](t *Table[Pair[A, B], V], a A, b B) iter.Seq2[B, V] {
+	return func(yield func(B, V) bool) {
+		for key, value := range t.From(PairOf(a, b)) {
+			if key.A != a || !yield(key.B, value) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,206 @@
+package naming
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/idtable"
+	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/internal/table"
+)
+
+// Jobs is every job that has not been deleted.
+type Jobs struct {
+	next     uint32
+	byID     *table.Table[uint32, job]
+	byName   *table.Table[string, uint32]
+	byParent *table.Table[kin, struct{}]
+	byRoot   *table.Table[kin, struct{}]
+}
+
+type kin = table.Pair[uint32, uint32] // an ancestor, a job below it
+
+type job struct {
+	ID       uint32  `codec:"id"`
+	Name     string  `codec:"name,omitempty"`
+	Cell     uint32  `codec:"cell"`
+	Parent   *uint32 `codec:"parent,omitempty"`
+	Root     uint32  `codec:"root"`
+	NextVpid uint32  `codec:"next_vpid"`
+}
+
+func (j job) reply() api.Job {
+	return api.Job{Job: j.ID, Name: j.Name, Cell: j.Cell, Parent: j.Parent, Root: j.Root, NextVpid: j.NextVpid}
+}
+
+// NewJobs returns a set with no jobs.
+func NewJobs() *Jobs {
+	return &Jobs{
+		byID:     table.New(cmp.Compare, func(_ uint32, j job) int { return rowCost + len(j.Name) }),
+		byName:   table.New(cmp.Compare, table.Flat[string, uint32](rowCost)),
+		byParent: table.New(table.ComparePairs, table.Flat[kin, struct{}](rowCost/4)),
+		byRoot:   table.New(table.ComparePairs, table.Flat[kin, struct{}](rowCost/4)),
+	}
+}
+
+// Create makes a new job. If another job has op's name, the name moves.
+func (js *Jobs) Create(op api.CreateJob, cells *Cells, limit uint32) (api.Job, error) {
+	j := job{Name: valueOf(op.Name), Cell: valueOf(op.Cell), Parent: op.Parent, Root: js.next}
+	if j.Cell != 0 { // cell 0 serves those who have no use for cells
+		if _, err := cells.find(j.Cell); err != nil {
+			return api.Job{}, err
+		}
+	}
+	if j.Parent != nil {
+		parent, err := js.find(*j.Parent)
+		if err != nil {
+			return api.Job{}, err
+		}
+		j.Root = parent.Root
+	}
+	var err error
+	if j.ID, err = jobSpace.Take(&js.next, 1, limit); err != nil {
+		return api.Job{}, err
+	}
+	if id, taken := js.byName.Get(j.Name); taken {
+		old, _ := js.byID.Get(id)
+		old.Name = ""
+		js.byID.Put(id, old)
+	}
+	js.insert(j)
+	return j.reply(), nil
+}
+
+func valueOf[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
+
+func (js *Jobs) insert(j job) {
+	js.byID.Put(j.ID, j)
+	if j.Name != "" {
+		js.byName.Put(j.Name, j.ID)
+	}
+	if j.Parent != nil {
+		js.byParent.Put(table.PairOf(*j.Parent, j.ID), struct{}{})
+		js.byRoot.Put(table.PairOf(j.Root, j.ID), struct{}{})
+	}
+}
+
+// CheckSame refuses op if it gives a cell or a parent that the job does not have.
+func CheckSame(j api.Job, op api.CreateJob) error {
+	const differs = "job %d is named %q and has %s %v, not %d; ask for the same, or use another name"
+	switch {
+	case op.Cell != nil && *op.Cell != j.Cell:
+		return api.Conflict.Errorf(differs, j.Job, j.Name, "cell", j.Cell, *op.Cell)
+	case op.Parent != nil && j.Parent == nil:
+		return api.Conflict.Errorf(differs, j.Job, j.Name, "parent", "none", *op.Parent)
+	case op.Parent != nil && *op.Parent != *j.Parent:
+		return api.Conflict.Errorf(differs, j.Job, j.Name, "parent", *j.Parent, *op.Parent)
+	}
+	return nil
+}
+
+// Delete removes a job that has no children, and frees its name.
+func (js *Jobs) Delete(id uint32) error {
+	j, err := js.find(id)
+	if err != nil {
+		return err
+	}
+	for child := range table.Under(js.byParent, id, 0) {
+		return api.Conflict.Errorf("job %d has the child job %d; delete its children first", id, child)
+	}
+	js.byID.Delete(id)
+	js.byName.Delete(j.Name)
+	if j.Parent != nil {
+		js.byParent.Delete(table.PairOf(*j.Parent, id))
+		js.byRoot.Delete(table.PairOf(j.Root, id))
+	}
+	return nil
+}
+
+func (js *Jobs) find(id uint32) (job, error) {
+	j, ok := js.byID.Get(id)
+	switch {
+	case ok:
+		return j, nil
+	case id < js.next:
+		return j, api.NotFound.Errorf("job %d no longer exists; create a new one", id)
+	}
+	return j, api.NotFound.Errorf("there is no job %d; create it first", id)
+}
+
+// Get returns a job.
+func (js *Jobs) Get(id uint32) (api.Job, error) {
+	j, err := js.find(id)
+	return j.reply(), err
+}
+
+// Named returns the job that has a name.
+func (js *Jobs) Named(name string) (api.Job, bool) {
+	id, ok := js.byName.Get(name)
+	if !ok {
+		return api.Job{}, false
+	}
+	j, _ := js.byID.Get(id)
+	return j.reply(), true
+}
+
+// List yields the jobs in order, starting at from.
+func (js *Jobs) List(from uint32) iter.Seq[api.Job] {
+	return func(yield func(api.Job) bool) {
+		for _, j := range js.byID.From(from) {
+			if !yield(j.reply()) {
+				return
+			}
+		}
+	}
+}
+
+// Left returns how many jobs may still be created under limit.
+func (js *Jobs) Left(limit uint32) uint32 { return idtable.Left(js.next, limit) }
+
+// CheckLimit refuses a limit below a job that was handed out.
+func (js *Jobs) CheckLimit(limit uint32) error { return jobSpace.CheckLimit(js.next, limit) }
+
+// Skip gives up the next n jobs, and the next n vpids of each job.
+func (js *Jobs) Skip(n uint64) {
+	js.next = jobSpace.Skip(js.next, n)
+	for _, j := range slices.Collect(js.byID.Values()) {
+		j.NextVpid = vpidSpace.Skip(j.NextVpid, n)
+		js.byID.Put(j.ID, j)
+	}
+}
+
+// Bytes estimates the memory of the jobs.
+func (js *Jobs) Bytes() int64 {
+	return js.byID.Bytes() + js.byName.Bytes() + js.byParent.Bytes() + js.byRoot.Bytes()
+}
+
+// Clone returns an independent copy in constant time.
+func (js *Jobs) Clone() *Jobs {
+	return &Jobs{js.next, js.byID.Clone(), js.byName.Clone(), js.byParent.Clone(), js.byRoot.Clone()}
+}
+
+// Save writes the jobs.
+func (js *Jobs) Save(w *record.Writer) {
+	record.WriteOne(w, "job.next", js.next)
+	record.Write(w, "jobs", js.byID.Values())
+}
+
+// Load fills an empty set with what Save wrote.
+func (js *Jobs) Load(r *record.Reader) {
+	record.ReadOne(r, "job.next", &js.next)
+	record.Read(r, "jobs", func(j job) error {
+		js.insert(j)
+		if j.Parent != nil && *j.Parent >= j.ID {
+			return fmt.Errorf("job %d is older than its parent", j.ID)
+		}
+		return jobSpace.CheckIssued(j.ID, js.next)
+	})
+}
