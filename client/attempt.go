@@ -1,0 +1,193 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptrace"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/nsd/nsd/api"
+)
+
+const (
+	// maxReplyBytes is far above any reply of nsd's that is not a stream.
+	maxReplyBytes = 64 << 20
+	maxRetryAfter = 5 * time.Second
+)
+
+var (
+	errNoReply     = errors.New("no reply in time")
+	errInterrupted = errors.New("no reply yet")
+	errCalledOff   = errors.New("every caller has gone")
+)
+
+// An attempt is one try of a request on one server.
+type attempt struct {
+	client   *Client
+	node     *node
+	began    time.Time
+	call     context.Context // of the whole call
+	ctx      context.Context // of this attempt
+	abort    context.CancelCauseFunc
+	deadline *time.Timer
+
+	// conns counts the connections that the request may have gone out on. It can
+	// pass one, as net/http sends again when a reused connection breaks.
+	conns      int
+	retryAfter time.Duration
+}
+
+func (c *Client) begin(ctx context.Context, n *node, limit time.Duration) *attempt {
+	a := &attempt{client: c, node: n, began: time.Now(), call: ctx}
+	a.ctx, a.abort = context.WithCancelCause(ctx)
+	a.deadline = time.AfterFunc(limit, func() { a.abort(errNoReply) })
+	if n.open.add(a) {
+		go c.watch(n)
+	}
+	return a
+}
+
+func (a *attempt) finish() {
+	a.node.open.remove(a)
+	a.deadline.Stop()
+	a.abort(nil)
+}
+
+// run sends r, once the server is known to be of the right cluster. A request
+// that is frozen may have been applied, and so must not change.
+func (a *attempt) run(r *request, frozen bool) error {
+	if err := a.greet(); err != nil {
+		return a.cause(err)
+	}
+	if !frozen && r.prepare != nil && !r.prepare() {
+		return final{errCalledOff}
+	}
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { a.conns++ }}
+	if err := a.exchange(httptrace.WithClientTrace(a.ctx, trace), r); err != nil {
+		return a.cause(err)
+	}
+	a.client.roster.served(a.node)
+	return nil
+}
+
+// greet asks the server for its status, unless it gave that lately. This is how
+// the client learns the cluster, and why no write goes to a stranger.
+func (a *attempt) greet() error {
+	roster, n := &a.client.roster, a.node
+	if roster.trusts(n) {
+		return nil
+	}
+	select {
+	case n.greeting <- struct{}{}:
+		defer func() { <-n.greeting }()
+	case <-a.ctx.Done():
+		return a.ctx.Err()
+	}
+	if roster.trusts(n) { // another caller was first
+		return nil
+	}
+	if err := roster.failureSince(n, a.began); err != nil {
+		return err
+	}
+	var status api.Status
+	err := a.exchange(a.ctx, &request{
+		method: http.MethodGet,
+		path:   "/v1/status",
+		decode: func(_ http.Header, body []byte) error {
+			if json.Unmarshal(body, &status) != nil || status.State == "" {
+				return errors.New("no status of a server")
+			}
+			return nil
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return roster.learn(n, status)
+}
+
+func (a *attempt) exchange(ctx context.Context, r *request) error {
+	resp, err := a.client.roundTrip(ctx, a.node, r)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	a.node.replies.Add(1)
+	if leader := resp.Header.Get("Nsd-Leader"); leader != "" {
+		a.client.roster.hint(a.node, leader)
+	}
+	if resp.StatusCode == http.StatusOK && r.stream != nil {
+		return a.copyStream(r.stream, resp.Body)
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
+	if err != nil {
+		return err
+	}
+	if resp.StatusCode == http.StatusOK {
+		if r.decode(resp.Header, body) != nil {
+			return newStrangeReply(resp.StatusCode, body)
+		}
+		return nil
+	}
+	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 32); err == nil {
+		a.retryAfter = min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	if refusal := decodeError(body); refusal != nil {
+		return refusal
+	}
+	return newStrangeReply(resp.StatusCode, body)
+}
+
+func (c *Client) roundTrip(ctx context.Context, n *node, r *request) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, r.method, n.scheme+"://"+n.addr+r.target(), bytes.NewReader(r.body))
+	if err != nil {
+		return nil, err
+	}
+	if r.body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if r.key != "" {
+		req.Header.Set("Idempotency-Key", r.key)
+	}
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	maps.Copy(req.Header, r.header)
+	return c.transport.RoundTrip(req)
+}
+
+// cause replaces the error of an attempt that was cut short with the reason.
+func (a *attempt) cause(err error) error {
+	_, refused := errors.AsType[*api.Error](err)
+	_, ended := errors.AsType[final](err)
+	switch {
+	case refused || ended || a.ctx.Err() == nil:
+		return err
+	case a.call.Err() != nil:
+		return errInterrupted
+	}
+	return context.Cause(a.ctx)
+}
+
+// mayHaveApplied reports whether a write that ended in err may have acted.
+func (a *attempt) mayHaveApplied(err error) bool {
+	refusal, ok := errors.AsType[*api.Error](err)
+	refused := ok && refusal.Code != api.OutcomeUnknown
+	return a.conns > 1 || a.conns == 1 && !refused
+}
+
+// decodeError returns the error in a reply's body, or nil if it holds none.
+func decodeError(body []byte) *api.Error {
+	var reply api.ErrorReply
+	if json.Unmarshal(body, &reply) != nil || reply.Error == nil || reply.Error.Code == "" {
+		return nil
+	}
+	return reply.Error
+}

@@ -1,0 +1,141 @@
+// Package client calls an nsd cluster.
+//
+// Make one [Client] and share it. From any one address it finds the other
+// servers, prefers the leader, and moves on from a server that dies or hangs.
+// Concurrent writes share requests, and a write that is sent again never acts
+// twice.
+//
+// # Errors
+//
+// Test an error with errors.Is and an [api.Code], such as [api.NotFound]. Two
+// codes say that no server gave an answer in time:
+//
+//   - [api.Unavailable]: nothing was changed.
+//   - [api.OutcomeUnknown]: the write may have been applied.
+//
+// If the call's context ended, the error also matches the context's.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/nsd/nsd/api"
+)
+
+const (
+	defaultAddr     = "127.0.0.1:7400"
+	defaultPatience = 30 * time.Second
+	// maxPatience keeps every retry well within the five minutes for which the
+	// cluster remembers an idempotency key.
+	maxPatience = 2 * time.Minute
+
+	connectTimeout = 10 * time.Second
+	idleTimeout    = 50 * time.Second
+	maxIdleConns   = 1024 // for each server; a concurrent read takes one
+)
+
+var errClosed = errors.New("the client is closed")
+
+// Config says how to reach a cluster. Its zero value reaches a local one.
+type Config struct {
+	// Addrs holds one or more servers, each as host:port or as an http:// or
+	// https:// URL. The default is 127.0.0.1:7400.
+	Addrs []string
+	// Token is the cluster's write token or read-only token, if it has any.
+	Token string
+	// TLS, if set, makes an address without a scheme use HTTPS.
+	TLS *tls.Config
+	// Patience is how long a call keeps trying while no server serves it. The
+	// default is 30 seconds, and more than 2 minutes counts as 2 minutes.
+	Patience time.Duration
+}
+
+// A Client is safe for concurrent use. It stays with the cluster that it first
+// reaches, and refuses the servers of any other, whose IDs would clash.
+type Client struct {
+	token     string
+	patience  time.Duration
+	transport *http.Transport
+	roster    roster
+	writes    coalescer
+
+	life context.Context // ends with Close
+	end  context.CancelCauseFunc
+}
+
+// New checks the configuration and returns a client. It makes no connection.
+func New(cfg Config) (*Client, error) {
+	if cfg.Patience < 0 {
+		return nil, api.BadRequest.Errorf("patience is %v; give a positive duration", cfg.Patience)
+	}
+	if strings.ContainsFunc(cfg.Token, unicode.IsControl) {
+		return nil, api.BadRequest.Errorf("the token has a line break or another control character; remove it")
+	}
+	if len(cfg.Addrs) == 0 {
+		cfg.Addrs = []string{defaultAddr}
+	}
+	c := &Client{
+		token:     cfg.Token,
+		patience:  min(cmp.Or(cfg.Patience, defaultPatience), maxPatience),
+		transport: newTransport(cfg.TLS),
+	}
+	for _, addr := range cfg.Addrs {
+		u, err := parseAddr(addr, cfg.TLS != nil)
+		if err != nil {
+			return nil, err
+		}
+		c.roster.addSeed(u.Scheme, u.Host)
+	}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	return c, nil
+}
+
+// Close ends the calls in progress and closes all connections.
+func (c *Client) Close() {
+	c.end(errClosed)
+	c.transport.CloseIdleConnections()
+}
+
+// newTransport returns a transport that uses no proxy. The client calls it
+// directly, so it follows no redirect either.
+func newTransport(cfg *tls.Config) *http.Transport {
+	if cfg = cfg.Clone(); cfg != nil {
+		cfg.NextProtos = nil // this transport speaks only HTTP/1.1
+	}
+	return &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig:     cfg,
+		TLSHandshakeTimeout: connectTimeout,
+		MaxIdleConnsPerHost: maxIdleConns,
+		IdleConnTimeout:     idleTimeout,
+		DisableCompression:  true,
+	}
+}
+
+func parseAddr(addr string, secure bool) (*url.URL, error) {
+	full := strings.TrimSuffix(strings.TrimSpace(addr), "/")
+	isURL := strings.Contains(full, "://")
+	switch {
+	case !isURL && secure:
+		full = "https://" + full
+	case !isURL:
+		full = "http://" + full
+	}
+	u, err := url.Parse(full)
+	if err == nil && (full == "http://"+u.Host || full == "https://"+u.Host) && u.Host != "" {
+		if _, err := strconv.ParseUint(u.Port(), 10, 16); err == nil || isURL && u.Port() == "" {
+			return u, nil
+		}
+	}
+	return nil, api.BadRequest.Errorf("address %q is neither host:port nor an http:// or https:// URL without a path", addr)
+}

@@ -1,0 +1,241 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsd/nsd/api"
+)
+
+const (
+	batchOpen, batchClose = `{"ops":[`, `]}`
+	// maxOpsBytes is the room for operations, whose last comma is not sent.
+	maxOpsBytes = api.MaxBodyBytes - len(batchOpen) - len(batchClose) + len(",")
+)
+
+// A coalescer keeps one batch in flight while the next collects. It has no
+// timer, so a lone caller never waits for company.
+type coalescer struct {
+	mu      sync.Mutex // guards the batches and their parts too
+	queue   []*batch   // not yet sent; only the last takes more parts
+	sending bool       // whether a goroutine is draining the queue
+}
+
+// A part is one caller's share of a batch.
+type part struct {
+	ops      []byte // each followed by a comma
+	count    int
+	needsKey bool
+	gone     bool // its caller has stopped waiting
+	first    int  // the index of its first result
+}
+
+// A batch is the parts that travel in one request, under one key.
+type batch struct {
+	parts        []*part
+	count, bytes int
+	callers      int       // that are still waiting
+	lastJoined   time.Time // when the newest of them came
+	exposed      bool      // whether the body may have been applied, or soon be
+	cancel       context.CancelCauseFunc
+
+	done    chan struct{} // closed once the fields below are set
+	results []jsontext.Value
+	err     error
+}
+
+// submit sends p in the next batch that has room, and returns its results.
+func (c *Client) submit(ctx context.Context, p *part) ([]jsontext.Value, error) {
+	if ctx.Err() != nil {
+		return nil, c.notSent(ctx)
+	}
+	b, start := c.writes.join(p)
+	if start {
+		go c.drain()
+	}
+	select {
+	case <-b.done:
+	case <-ctx.Done():
+		if err := c.leave(ctx, b, p); err != nil {
+			return nil, err
+		}
+	}
+	if b.err != nil {
+		return nil, b.err
+	}
+	return b.results[p.first:][:p.count], nil
+}
+
+// join queues p, and reports whether the queue needs a goroutine to drain it.
+func (q *coalescer) join(p *part) (b *batch, start bool) {
+	now := time.Now()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if n := len(q.queue); n > 0 {
+		b = q.queue[n-1]
+	}
+	if b == nil || b.count+p.count > api.MaxBatch || b.bytes+len(p.ops) > maxOpsBytes {
+		b = &batch{done: make(chan struct{})}
+		q.queue = append(q.queue, b)
+	}
+	b.parts = append(b.parts, p)
+	b.count += p.count
+	b.bytes += len(p.ops)
+	b.callers++
+	b.lastJoined = now
+	start, q.sending = !q.sending, true
+	return b, start
+}
+
+// leave withdraws p, whose context has ended, and says what became of it. It
+// returns nil if the batch got its answer after all.
+func (c *Client) leave(ctx context.Context, b *batch, p *part) error {
+	c.writes.mu.Lock()
+	p.gone = true
+	b.callers--
+	exposed, last, cancel := b.exposed, b.callers == 0, b.cancel
+	c.writes.mu.Unlock()
+
+	if last && cancel != nil {
+		cancel(context.Cause(ctx))
+	}
+	switch {
+	case !exposed:
+		return c.notSent(ctx)
+	case !last:
+		return noAnswer(ctx, api.OutcomeUnknown, "the write may have been applied: %v", context.Cause(ctx))
+	}
+	<-b.done // the request ends at once, and knows best how far it got
+	if b.err != nil {
+		refusal := api.AsError(b.err)
+		return noAnswer(ctx, refusal.Code, "%s", refusal.Message)
+	}
+	return nil
+}
+
+func (c *Client) notSent(ctx context.Context) error {
+	return noAnswer(ctx, api.Unavailable, "the write was not sent (%v)%s", context.Cause(ctx), c.roster.troubles())
+}
+
+// drain sends batches until none is queued.
+func (c *Client) drain() {
+	served := true
+	for {
+		ctx, cancel := context.WithCancelCause(context.Background())
+		b := c.writes.next(cancel)
+		if b == nil {
+			cancel(nil)
+			return
+		}
+		r := c.writes.request(b)
+		if !served {
+			r.since = b.lastJoined // its callers sat through the last batch's trouble
+		}
+		b.err = c.do(ctx, r)
+		served = b.err == nil
+		cancel(nil)
+		close(b.done)
+		if len(b.parts) > 1 {
+			c.writes.gather()
+		}
+	}
+}
+
+// next takes the oldest batch that somebody waits for, or ends the draining.
+func (q *coalescer) next(cancel context.CancelCauseFunc) *batch {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.queue) > 0 {
+		b := q.queue[0]
+		q.queue = slices.Delete(q.queue, 0, 1)
+		if b.callers > 0 {
+			b.cancel = cancel
+			return b
+		}
+	}
+	q.sending = false
+	return nil
+}
+
+// gather yields to the callers that were just answered for as long as they keep
+// joining. Otherwise they would miss the next batch by microseconds, and every
+// batch would carry only half of the callers.
+func (q *coalescer) gather() {
+	for seen := -1; ; {
+		runtime.Gosched()
+		q.mu.Lock()
+		count, full := 0, len(q.queue) > 1
+		if len(q.queue) > 0 {
+			count = q.queue[0].count
+		}
+		q.mu.Unlock()
+		if full || count == seen {
+			return
+		}
+		seen = count
+	}
+}
+
+// request returns the request for b. For as long as b is known not to have been
+// applied, the parts of callers that have gone are left out of it.
+func (q *coalescer) request(b *batch) *request {
+	r := &request{method: http.MethodPost, path: "/v1/batch", writes: true, decode: b.decode}
+	r.prepare = func() bool {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if b.callers == 0 {
+			return false
+		}
+		if r.body == nil || b.callers < len(b.parts) {
+			r.body, r.key = b.encode()
+		}
+		b.exposed = true
+		return true
+	}
+	r.notApplied = func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		b.exposed = false
+	}
+	return r
+}
+
+// encode drops the parts that are gone, and returns the rest with a new key if
+// any of them needs one.
+func (b *batch) encode() (body []byte, key string) {
+	b.parts = slices.DeleteFunc(b.parts, func(p *part) bool { return p.gone })
+	body = append(make([]byte, 0, len(batchOpen)+b.bytes+len(batchClose)), batchOpen...)
+	b.count = 0
+	for _, p := range b.parts {
+		body = append(body, p.ops...)
+		p.first = b.count
+		b.count += p.count
+		if p.needsKey && key == "" {
+			key = rand.Text()
+		}
+	}
+	return append(body[:len(body)-len(",")], batchClose...), key
+}
+
+func (b *batch) decode(_ http.Header, body []byte) error {
+	reply := struct {
+		Results []jsontext.Value `json:"results"`
+	}{make([]jsontext.Value, 0, b.count)}
+	if err := json.Unmarshal(body, &reply); err != nil {
+		return err
+	}
+	if len(reply.Results) != b.count {
+		return fmt.Errorf("%d results for %d operations", len(reply.Results), b.count)
+	}
+	b.results = reply.Results
+	return nil
+}

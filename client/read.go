@@ -1,0 +1,104 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/nsd/nsd/api"
+)
+
+// An Option changes how a call is answered.
+type Option struct {
+	apply func(*request)
+}
+
+// Stale reads one server's own copy, which needs no quorum and may be behind.
+// The server is the first in [Config.Addrs], if it answers.
+func Stale() Option {
+	return Option{func(r *request) {
+		r.set("stale", "true")
+		r.local = true
+	}}
+}
+
+// Wait lets a call wait up to d for what it asks about to exist. When the time
+// runs out, the call answers as it would have without the option. Only calls
+// that say so take it.
+func Wait(d time.Duration) Option {
+	return Option{func(r *request) { r.waitUntil = time.Now().Add(d) }}
+}
+
+func newRead(path string, query url.Values, opts []Option) request {
+	r := request{method: http.MethodGet, path: path, query: maps.Clone(query)}
+	for _, opt := range opts {
+		if opt.apply != nil {
+			opt.apply(&r)
+		}
+	}
+	return r
+}
+
+// fetch makes a request whose reply is JSON.
+func fetch[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {
+	var reply Reply
+	r.decode = func(_ http.Header, body []byte) error {
+		var whole Reply // so that a failed attempt leaves nothing behind
+		err := json.Unmarshal(body, &whole)
+		if err == nil {
+			reply = whole
+		}
+		return err
+	}
+	err := c.do(ctx, &r)
+	return reply, err
+}
+
+// get reads one thing. A wait too long for one request takes several.
+func get[Reply any](ctx context.Context, c *Client, path string, query url.Values, opts []Option) (Reply, error) {
+	r := newRead(path, query, opts)
+	for {
+		last := r.waitLeft() <= api.MaxWait
+		reply, err := fetch[Reply](ctx, c, r)
+		if last || !errors.Is(err, api.NotFound) {
+			return reply, err
+		}
+	}
+}
+
+func getNamed[Reply any](ctx context.Context, c *Client, prefix, name string, opts []Option) (reply Reply, err error) {
+	if err := api.CheckName("name", name); err != nil {
+		return reply, err
+	}
+	return get[Reply](ctx, c, prefix+url.PathEscape(name), nil, opts)
+}
+
+// list reads page after page as the caller ranges. An error is the last item.
+func list[Item any](ctx context.Context, c *Client, path string, query url.Values, opts []Option) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		r := newRead(path, query, opts)
+		for {
+			page, err := fetch[api.Page[Item]](ctx, c, r)
+			if err != nil {
+				var none Item
+				yield(none, err)
+				return
+			}
+			for _, item := range page.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if page.Next == "" {
+				return
+			}
+			r.set("cursor", page.Next)
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/nsd/nsd/api"
+)
+
+const (
+	firstBackoff = 20 * time.Millisecond
+	maxBackoff   = time.Second
+	// longestHold is more than a server holds a request that it cannot serve. A
+	// wait that stayed open for longer was being served.
+	longestHold = 5 * time.Second
+)
+
+// A request is one HTTP call, which any server may answer.
+type request struct {
+	method string
+	path   string // already escaped
+	query  url.Values
+	header http.Header
+	body   []byte
+	key    string // the Idempotency-Key of every attempt
+
+	writes    bool      // a lost reply leaves the outcome unknown
+	local     bool      // prefer the configured addresses to the leader
+	waitUntil time.Time // the end of the server's wait, if there is one
+	since     time.Time // when the caller's patience began, if before now
+
+	// A 200 goes to one of these. An error from decode means that the reply is
+	// not nsd's.
+	decode func(header http.Header, body []byte) error
+	stream io.Writer
+
+	// These let a batch shed its cancelled parts. While no attempt can have been
+	// applied, prepare runs just before each, and may change the body and key or
+	// call the request off. notApplied runs after each that leaves it so.
+	prepare    func() (send bool)
+	notApplied func()
+}
+
+func (r *request) set(param, value string) {
+	if r.query == nil {
+		r.query = url.Values{}
+	}
+	r.query.Set(param, value)
+}
+
+func (r *request) waitLeft() time.Duration {
+	if r.waitUntil.IsZero() {
+		return 0
+	}
+	return max(time.Until(r.waitUntil), 0)
+}
+
+// target returns the path and query, with what is left of the wait.
+func (r *request) target() string {
+	query := r.query
+	if wait := min(r.waitLeft(), api.MaxWait); wait > 0 {
+		query = url.Values{"wait": {(wait + time.Millisecond - 1).Truncate(time.Millisecond).String()}}
+		maps.Copy(query, r.query)
+	}
+	if len(query) == 0 {
+		return r.path
+	}
+	return r.path + "?" + query.Encode()
+}
+
+// do tries r on one server after another until it has a definite answer, or
+// patience runs out. It pauses only once every server has failed.
+func (c *Client) do(ctx context.Context, r *request) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.life, func() { cancel(errClosed) })()
+	if c.life.Err() != nil {
+		cancel(errClosed) // AfterFunc does so only in a moment
+	}
+
+	t := trail{giveUp: time.Now().Add(c.patience)}
+	if !r.since.IsZero() {
+		t.giveUp = r.since.Add(c.patience)
+	}
+	for backoff := firstBackoff; ctx.Err() == nil && time.Now().Before(t.giveUp); {
+		if n := c.roster.pick(t.pass, r.local); n != nil {
+			if done, err := c.try(ctx, n, r, &t); done {
+				return err
+			}
+			continue
+		}
+		if t.hopeless(c.roster.hasMet()) {
+			break
+		}
+		pause := max(backoff/2+rand.N(backoff/2), t.retryAfter)
+		sleep(ctx, min(pause, time.Until(t.giveUp)))
+		backoff = min(2*backoff, maxBackoff)
+		t.pass, t.retryAfter = nil, 0
+	}
+	return t.verdict(ctx, &c.roster)
+}
+
+// try makes one attempt, and either ends the call or adds to its trail.
+func (c *Client) try(ctx context.Context, n *node, r *request, t *trail) (done bool, err error) {
+	waiting := r.waitLeft() > 0
+	a := c.begin(ctx, n, time.Until(t.giveUp)+min(r.waitLeft(), api.MaxWait))
+	err = a.run(r, t.uncertain)
+	a.finish()
+	if err == nil {
+		return true, nil
+	}
+	if f, ok := errors.AsType[final](err); ok {
+		return true, f.error
+	}
+	if r.writes && a.mayHaveApplied(err) {
+		t.uncertain = true
+	}
+	if a.conns > 0 && settles(err, t.uncertain) {
+		return true, err
+	}
+	if !t.uncertain && r.notApplied != nil {
+		r.notApplied()
+	}
+	if ctx.Err() == nil && !errors.Is(err, api.Overloaded) {
+		c.roster.failed(n, err)
+	}
+	if waiting && !errors.Is(err, errNoReply) && (len(t.failures) == 0 || time.Since(a.began) > longestHold) {
+		t.giveUp = time.Now().Add(c.patience)
+	}
+	t.add(n, err, a.retryAfter)
+	return false, nil
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,204 @@
+package client
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nsd/nsd/api"
+)
+
+const (
+	// A server's status is asked for again after trustFor, which is how servers
+	// that join are found, or sooner if the cluster was still forming.
+	trustFor        = 30 * time.Second
+	trustForForming = 100 * time.Millisecond
+	// A server that fails is the last choice for a time that doubles while it
+	// keeps failing, since an advertised address may never be reachable from here.
+	firstShun = 2 * time.Second
+	maxShun   = 2 * time.Minute
+)
+
+// A node is one address of a server.
+type node struct {
+	scheme, addr string
+	seed         bool          // configured, not discovered
+	greeting     chan struct{} // held by the caller that asks for its status
+	replies      atomic.Uint64 // a count, as a sign of life
+	open         openAttempts
+
+	// The roster's lock guards the rest.
+	advertised   string // its cluster's name for it, which a seed's addr may not be
+	trustedUntil time.Time
+	failure      error // the latest, if it has not served since
+	failedAt     time.Time
+	shun         time.Duration
+	shunnedUntil time.Time
+}
+
+func newNode(scheme, addr string, seed bool) *node {
+	return &node{scheme: scheme, addr: addr, seed: seed, advertised: addr, greeting: make(chan struct{}, 1)}
+}
+
+// A roster is what the client knows of its cluster.
+type roster struct {
+	mu        sync.Mutex
+	nodes     []*node // the seeds come first, and stay
+	met       bool    // whether any server has given its status
+	clusterID string
+	leader    string // an advertised address
+}
+
+func (r *roster) addSeed(scheme, addr string) {
+	if !r.has(addr) {
+		r.nodes = append(r.nodes, newNode(scheme, addr, true))
+	}
+}
+
+func (r *roster) has(addr string) bool {
+	return slices.ContainsFunc(r.nodes, func(n *node) bool { return n.addr == addr })
+}
+
+// pick returns the best server that was not tried, or nil. Best is the leader,
+// unless the request is local, and then the first that has not failed lately.
+func (r *roster) pick(tried []*node, local bool) *node {
+	now := time.Now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	rank := func(n *node) int {
+		switch {
+		case now.Before(n.shunnedUntil):
+			return 3 + int(n.shun/firstShun)
+		case local && n.seed, !local && n.advertised == r.leader:
+			return 0
+		case n.failure == nil:
+			return 1
+		}
+		return 2
+	}
+	var best *node
+	for _, n := range r.nodes {
+		if !slices.Contains(tried, n) && (best == nil || rank(n) < rank(best)) {
+			best = n
+		}
+	}
+	return best
+}
+
+// learn takes in the status that n gave, unless n is of another cluster.
+func (r *roster) learn(n *node, status api.Status) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.met = true
+	if status.ClusterID == "" { // not yet part of any cluster, so it has nothing to teach
+		return nil
+	}
+	if r.clusterID = cmp.Or(r.clusterID, status.ClusterID); status.ClusterID != r.clusterID {
+		return otherCluster{status.ClusterID, r.clusterID}
+	}
+	trust := trustFor
+	for _, server := range status.Servers {
+		if server.HTTP == "" {
+			trust = trustForForming
+			continue
+		}
+		if server.ID == status.ID {
+			n.advertised = server.HTTP
+		}
+		if server.ID == status.Leader {
+			r.leader = server.HTTP
+		}
+		if !r.has(server.HTTP) {
+			r.nodes = append(r.nodes, newNode(n.scheme, server.HTTP, false))
+		}
+	}
+	if status.Leader == "" || status.State == api.Joining {
+		trust = trustForForming
+	}
+	if trust == trustFor { // a server that is cut off or behind may have an old list
+		r.nodes = slices.DeleteFunc(r.nodes, func(n *node) bool {
+			return !n.seed && !slices.ContainsFunc(status.Servers, func(s api.Server) bool { return s.HTTP == n.addr })
+		})
+	}
+	n.trustedUntil = time.Now().Add(trust)
+	return nil
+}
+
+// hint takes in the leader that a reply of n's named.
+func (r *roster) hint(n *node, leader string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if leader != r.leader && time.Now().Before(n.trustedUntil) {
+		r.leader = leader
+		r.refresh()
+	}
+}
+
+// refresh makes the next request to each server ask for its status first.
+func (r *roster) refresh() {
+	for _, n := range r.nodes {
+		n.trustedUntil = time.Time{}
+	}
+}
+
+func (r *roster) served(n *node) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n.failure, n.shun, n.shunnedUntil = nil, 0, time.Time{}
+}
+
+func (r *roster) failed(n *node, err error) {
+	now := time.Now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n.failure, n.failedAt, n.trustedUntil = err, now, time.Time{}
+	if now.After(n.shunnedUntil) { // many calls that fail together count once
+		n.shun = min(max(2*n.shun, firstShun), maxShun)
+		n.shunnedUntil = now.Add(n.shun)
+		r.refresh()
+	}
+}
+
+func (r *roster) trusts(n *node) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Now().Before(n.trustedUntil)
+}
+
+// failureSince returns n's latest failure if that came after t.
+func (r *roster) failureSince(n *node, t time.Time) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if n.failedAt.After(t) {
+		return n.failure
+	}
+	return nil
+}
+
+func (r *roster) hasMet() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.met
+}
+
+func (r *roster) others(n *node) []*node {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(r.nodes), func(other *node) bool { return other == n })
+}
+
+// troubles describes the servers' latest failures, for a call that ended before
+// it had any of its own.
+func (r *roster) troubles() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var failures []failure
+	for _, n := range r.nodes {
+		if n.failure != nil {
+			failures = append(failures, failure{n, n.failure})
+		}
+	}
+	return describe(failures)
+}

@@ -1,0 +1,59 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/nsd/nsd/api"
+)
+
+// Dump writes one consistent view of "cells", "jobs", "tags" or "types" to w as
+// text, or of all four if kind is empty. After an error, w may hold a part.
+func (c *Client) Dump(ctx context.Context, w io.Writer, kind string, opts ...Option) error {
+	path := "/v1/dump"
+	if kind != "" {
+		if err := api.CheckName("kind", kind); err != nil {
+			return err
+		}
+		path += "/" + url.PathEscape(kind)
+	}
+	r := newRead(path, nil, opts)
+	r.stream = w
+	return c.do(ctx, &r)
+}
+
+// Backup writes the cluster's whole state to w. It needs the write token. After
+// an error, w may hold a part.
+func (c *Client) Backup(ctx context.Context, w io.Writer) error {
+	return c.do(ctx, &request{method: http.MethodGet, path: "/v1/backup", stream: w})
+}
+
+// copyStream passes a reply on to w. Once w has a byte, no other server can
+// take over, so only a stall for the whole of the client's patience ends it.
+func (a *attempt) copyStream(w io.Writer, body io.Reader) error {
+	buf := make([]byte, 64<<10)
+	written := 0
+	for {
+		n, err := body.Read(buf)
+		if n > 0 {
+			a.node.open.remove(a)
+			a.deadline.Stop() // a slow w is not a stalled server
+			if _, err := w.Write(buf[:n]); err != nil {
+				return final{err}
+			}
+			written += n
+			a.deadline.Reset(a.client.patience)
+		}
+		switch {
+		case err == io.EOF:
+			return nil
+		case err != nil && written == 0:
+			return err
+		case err != nil:
+			return final{noAnswer(a.call, api.Unavailable,
+				"the stream from %s was cut off after %d bytes (%s); start again", a.node.addr, written, brief(a.cause(err)))}
+		}
+	}
+}

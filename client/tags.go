@@ -1,0 +1,64 @@
+package client
+
+import (
+	"context"
+	"iter"
+
+	"github.com/nsd/nsd/api"
+)
+
+// AssignTag returns the tag of name, which is new if the name is.
+func (c *Client) AssignTag(ctx context.Context, name string) (uint32, error) {
+	tag, err := write[api.Tag](ctx, c, api.AssignTag{Name: &name})
+	return tag.Tag, err
+}
+
+// NewTag returns a new tag that has no name.
+func (c *Client) NewTag(ctx context.Context) (uint32, error) {
+	tag, err := write[api.Tag](ctx, c, api.AssignTag{})
+	return tag.Tag, err
+}
+
+// AssignTags assigns the tags of any number of names, in order. With an error
+// it returns the tags before the name that failed. Some later names may have
+// been assigned too, and it is safe to send them all again.
+func (c *Client) AssignTags(ctx context.Context, names []string) ([]uint32, error) {
+	return writeNames(ctx, c, names,
+		func(name string) api.Op { return api.AssignTag{Name: &name} },
+		func(tag api.Tag) uint32 { return tag.Tag })
+}
+
+// Tag returns the tag of name, or [api.NotFound]. It takes [Wait].
+func (c *Client) Tag(ctx context.Context, name string, opts ...Option) (uint32, error) {
+	tag, err := getNamed[api.Tag](ctx, c, "/v1/tags/", name, opts)
+	return tag.Tag, err
+}
+
+// Tags lists all tags in order.
+func (c *Client) Tags(ctx context.Context, opts ...Option) iter.Seq2[api.Tag, error] {
+	return list[api.Tag](ctx, c, "/v1/tags", nil, opts)
+}
+
+// DefineType returns the datatype ID of name, which is new if the name is.
+func (c *Client) DefineType(ctx context.Context, name string) (uint32, error) {
+	t, err := write[api.Type](ctx, c, api.DefineType{Name: name})
+	return t.Type, err
+}
+
+// DefineTypes does for datatypes what [Client.AssignTags] does for tags.
+func (c *Client) DefineTypes(ctx context.Context, names []string) ([]uint32, error) {
+	return writeNames(ctx, c, names,
+		func(name string) api.Op { return api.DefineType{Name: name} },
+		func(t api.Type) uint32 { return t.Type })
+}
+
+// Type returns the datatype ID of name, or [api.NotFound]. It takes [Wait].
+func (c *Client) Type(ctx context.Context, name string, opts ...Option) (uint32, error) {
+	t, err := getNamed[api.Type](ctx, c, "/v1/types/", name, opts)
+	return t.Type, err
+}
+
+// Types lists all datatypes in order.
+func (c *Client) Types(ctx context.Context, opts ...Option) iter.Seq2[api.Type, error] {
+	return list[api.Type](ctx, c, "/v1/types", nil, opts)
+}

@@ -1,0 +1,102 @@
+package client
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/nsd/nsd/api"
+)
+
+// write applies one operation, in a batch with those of concurrent callers.
+func write[Reply any](ctx context.Context, c *Client, op api.Op) (reply Reply, err error) {
+	encoded, err := encodeOp(op)
+	if err != nil {
+		return reply, err
+	}
+	results, err := c.submit(ctx, &part{ops: encoded, count: 1, needsKey: !api.Dedupes(op)})
+	if err != nil {
+		return reply, err
+	}
+	return decodeResult[Reply](results[0])
+}
+
+// writeNames applies an operation that dedupes for each name, a batch at a
+// time, and returns the IDs up to the first failure.
+func writeNames[Reply any](
+	ctx context.Context, c *Client, names []string, op func(string) api.Op, id func(Reply) uint32,
+) ([]uint32, error) {
+	ids := make([]uint32, 0, len(names))
+	for len(ids) < len(names) {
+		p, err := fillPart(names[len(ids):], op)
+		if err != nil {
+			return ids, err
+		}
+		results, err := c.submit(ctx, p)
+		if err != nil {
+			return ids, err
+		}
+		for _, result := range results {
+			reply, err := decodeResult[Reply](result)
+			if err != nil {
+				return ids, err
+			}
+			ids = append(ids, id(reply))
+		}
+	}
+	return ids, nil
+}
+
+// fillPart encodes as many names as fit in a batch. It stops before a bad name,
+// which is an error only once it is the first.
+func fillPart(names []string, op func(string) api.Op) (*part, error) {
+	p := &part{}
+	for _, name := range names[:min(len(names), api.MaxBatch)] {
+		encoded, err := encodeOp(op(name))
+		if err != nil && p.count == 0 {
+			return nil, err
+		}
+		if err != nil || len(p.ops)+len(encoded) > maxOpsBytes {
+			break
+		}
+		p.ops = append(p.ops, encoded...)
+		p.count++
+	}
+	return p, nil
+}
+
+// encodeOp returns a valid op as an element of a batch, with a comma after it.
+func encodeOp(op api.Op) ([]byte, error) {
+	if err := op.Validate(); err != nil {
+		return nil, err
+	}
+	object, err := json.Marshal(op)
+	if err != nil {
+		return nil, api.BadRequest.Errorf("%s: %v", op.OpName(), err)
+	}
+	name, fields := op.OpName(), object[1:]
+	b := make([]byte, 0, len(`{"op":"",,`)+len(name)+len(fields))
+	b = append(append(append(b, `{"op":"`...), name...), '"')
+	if string(fields) != "}" {
+		b = append(b, ',')
+	}
+	b = append(append(b, fields...), ',')
+	if len(b) > maxOpsBytes {
+		return nil, api.TooLarge.Errorf("%s takes %d bytes and a request holds %d; split it", name, len(b), api.MaxBodyBytes)
+	}
+	return b, nil
+}
+
+// decodeResult reads one result of a batch: the reply, or the refusal.
+func decodeResult[Reply any](result []byte) (reply Reply, err error) {
+	if bytes.Contains(result, []byte(`"error"`)) { // spares most results a second pass
+		if refusal := decodeError(result); refusal != nil {
+			return reply, refusal
+		}
+	}
+	if err := json.Unmarshal(result, &reply); err != nil {
+		return reply, api.OutcomeUnknown.Errorf("the server's result cannot be read: %v", err)
+	}
+	return reply, nil
+}
