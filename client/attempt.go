@@ -25,7 +25,7 @@ const (
 var (
 	errNoReply     = errors.New("no reply in time")
 	errInterrupted = errors.New("no reply yet")
-	errCalledOff   = errors.New("every caller has gone")
+	errCalledOff   = api.Unavailable.Errorf("the write was not sent, as its caller had gone")
 )
 
 // An attempt is one try of a request on one server.
@@ -33,6 +33,7 @@ type attempt struct {
 	client   *Client
 	node     *node
 	began    time.Time
+	limit    time.Duration   // for the reply, on top of any wait
 	call     context.Context // of the whole call
 	ctx      context.Context // of this attempt
 	abort    context.CancelCauseFunc
@@ -45,7 +46,7 @@ type attempt struct {
 }
 
 func (c *Client) begin(ctx context.Context, n *node, limit time.Duration) *attempt {
-	a := &attempt{client: c, node: n, began: time.Now(), call: ctx}
+	a := &attempt{client: c, node: n, began: time.Now(), limit: limit, call: ctx}
 	a.ctx, a.abort = context.WithCancelCause(ctx)
 	a.deadline = time.AfterFunc(limit, func() { a.abort(errNoReply) })
 	if n.open.add(a) {
@@ -70,11 +71,10 @@ func (a *attempt) run(r *request, frozen bool) error {
 		return final{errCalledOff}
 	}
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { a.conns++ }}
-	if err := a.exchange(httptrace.WithClientTrace(a.ctx, trace), r); err != nil {
-		return a.cause(err)
+	if wait := min(r.waitLeft(), api.MaxWait); wait > 0 {
+		a.deadline.Reset(wait + a.limit)
 	}
-	a.client.roster.served(a.node)
-	return nil
+	return a.cause(a.exchange(httptrace.WithClientTrace(a.ctx, trace), r))
 }
 
 // greet asks the server for its status, unless it gave that lately. This is how
@@ -168,7 +168,7 @@ func (a *attempt) cause(err error) error {
 	_, refused := errors.AsType[*api.Error](err)
 	_, ended := errors.AsType[final](err)
 	switch {
-	case refused || ended || a.ctx.Err() == nil:
+	case err == nil || refused || ended || a.ctx.Err() == nil:
 		return err
 	case a.call.Err() != nil:
 		return errInterrupted

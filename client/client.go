@@ -56,7 +56,8 @@ type Config struct {
 	// TLS, if set, makes an address without a scheme use HTTPS.
 	TLS *tls.Config
 	// Patience is how long a call keeps trying while no server serves it. The
-	// default is 30 seconds, and more than 2 minutes counts as 2 minutes.
+	// default is 30 seconds, and more than 2 minutes counts as 2 minutes. The
+	// last attempt may take up to 5 seconds more; a context's deadline is exact.
 	Patience time.Duration
 }
 

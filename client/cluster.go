@@ -38,7 +38,7 @@ func (c *Client) RemoveServer(ctx context.Context, id string) error {
 		return err
 	}
 	_, err := fetch[api.Empty](ctx, c, request{
-		method: http.MethodDelete, path: "/v1/cluster/servers/" + url.PathEscape(id), writes: true,
+		method: http.MethodDelete, path: "/v1/cluster/servers/" + url.PathEscape(id), writes: true, slow: true,
 	})
 	return err
 }
@@ -51,12 +51,12 @@ func (c *Client) Transfer(ctx context.Context, id string) (leader string, err er
 		return "", api.BadRequest.Errorf("id %q is not valid UTF-8", id)
 	}
 	reply, err := fetch[api.Leadership](ctx, c, request{
-		method: http.MethodPost, path: "/v1/cluster/transfer", body: body, writes: true,
+		method: http.MethodPost, path: "/v1/cluster/transfer", body: body, writes: true, slow: true,
 	})
 	return reply.Leader, err
 }
 
 // Verify compares the hashes of all servers' states at one index of the log.
 func (c *Client) Verify(ctx context.Context) (api.Verification, error) {
-	return fetch[api.Verification](ctx, c, request{method: http.MethodPost, path: "/v1/cluster/verify"})
+	return fetch[api.Verification](ctx, c, request{method: http.MethodPost, path: "/v1/cluster/verify", slow: true})
 }

@@ -19,6 +19,9 @@ const (
 	// longestHold is more than a server holds a request that it cannot serve. A
 	// wait that stayed open for longer was being served.
 	longestHold = 5 * time.Second
+	// replyLimit is when a reply counts as lost although its server is live, as
+	// happens when one connection goes dead.
+	replyLimit = 10 * time.Second
 )
 
 // A request is one HTTP call, which any server may answer.
@@ -32,6 +35,7 @@ type request struct {
 
 	writes    bool      // a lost reply leaves the outcome unknown
 	local     bool      // prefer the configured addresses to the leader
+	slow      bool      // the server may work on it for longer than replyLimit
 	waitUntil time.Time // the end of the server's wait, if there is one
 	since     time.Time // when the caller's patience began, if before now
 
@@ -108,20 +112,23 @@ func (c *Client) do(ctx context.Context, r *request) error {
 
 // try makes one attempt, and either ends the call or adds to its trail.
 func (c *Client) try(ctx context.Context, n *node, r *request, t *trail) (done bool, err error) {
-	waiting := r.waitLeft() > 0
-	a := c.begin(ctx, n, time.Until(t.giveUp)+min(r.waitLeft(), api.MaxWait))
+	wait := min(r.waitLeft(), api.MaxWait)
+	// The last attempt may overrun, lest a plain refusal become an unknown outcome.
+	limit := max(time.Until(t.giveUp), min(c.patience, longestHold))
+	if !r.slow {
+		limit = min(limit, replyLimit)
+	}
+	a := c.begin(ctx, n, limit)
 	err = a.run(r, t.uncertain)
 	a.finish()
-	if err == nil {
-		return true, nil
-	}
 	if f, ok := errors.AsType[final](err); ok {
 		return true, f.error
 	}
-	if r.writes && a.mayHaveApplied(err) {
+	if err != nil && r.writes && a.mayHaveApplied(err) {
 		t.uncertain = true
 	}
-	if a.conns > 0 && settles(err, t.uncertain) {
+	if err == nil || a.conns > 0 && settles(err, t.uncertain) {
+		c.roster.served(n)
 		return true, err
 	}
 	if !t.uncertain && r.notApplied != nil {
@@ -130,7 +137,11 @@ func (c *Client) try(ctx context.Context, n *node, r *request, t *trail) (done b
 	if ctx.Err() == nil && !errors.Is(err, api.Overloaded) {
 		c.roster.failed(n, err)
 	}
-	if waiting && !errors.Is(err, errNoReply) && (len(t.failures) == 0 || time.Since(a.began) > longestHold) {
+	// Time spent in a wait does not count against patience.
+	switch {
+	case errors.Is(err, errNoReply) && a.conns > 0:
+		t.giveUp = t.giveUp.Add(wait)
+	case wait > 0 && a.conns > 0 && (len(t.failures) == 0 || time.Since(a.began) > longestHold):
 		t.giveUp = time.Now().Add(c.patience)
 	}
 	t.add(n, err, a.retryAfter)

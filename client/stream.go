@@ -20,14 +20,14 @@ func (c *Client) Dump(ctx context.Context, w io.Writer, kind string, opts ...Opt
 		path += "/" + url.PathEscape(kind)
 	}
 	r := newRead(path, nil, opts)
-	r.stream = w
+	r.stream, r.slow = w, true
 	return c.do(ctx, &r)
 }
 
 // Backup writes the cluster's whole state to w. It needs the write token. After
 // an error, w may hold a part.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
-	return c.do(ctx, &request{method: http.MethodGet, path: "/v1/backup", stream: w})
+	return c.do(ctx, &request{method: http.MethodGet, path: "/v1/backup", stream: w, slow: true})
 }
 
 // copyStream passes a reply on to w. Once w has a byte, no other server can

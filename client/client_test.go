@@ -1,0 +1,121 @@
+package client
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/nsd/nsd/api"
+)
+
+func TestAddresses(t *testing.T) {
+	for addr, want := range map[string]string{
+		"host:1":          "http://host:1",
+		"host:1\r\n":      "http://host:1",
+		"[::1]:1":         "http://[::1]:1",
+		"http://host:1/":  "http://host:1",
+		"https://host":    "https://host",
+		"":                "",
+		"host":            "",
+		"host:":           "",
+		"host:port":       "",
+		"host:65536":      "",
+		"a:1,b:2":         "",
+		"ftp://host:1":    "",
+		"http://":         "",
+		"http://host/v1":  "",
+		"http://u:p@host": "",
+	} {
+		u, err := parseAddr(addr, false)
+		switch {
+		case want == "" && err == nil:
+			t.Errorf("%q was taken as %v", addr, u)
+		case want == "":
+			wantError(t, err, api.BadRequest, "host:port")
+		case err != nil:
+			t.Errorf("%q: %v", addr, err)
+		default:
+			equal(t, addr, u.String(), want)
+		}
+	}
+}
+
+func TestConfig(t *testing.T) {
+	_, err := New(Config{Token: "secret\n"})
+	wantError(t, err, api.BadRequest, "line break")
+	_, err = New(Config{Patience: -1})
+	wantError(t, err, api.BadRequest, "patience")
+	equal(t, "patience", connect(t, Config{Patience: time.Hour}).patience, 2*time.Minute)
+	equal(t, "address", connect(t, Config{}).roster.nodes[0].addr, "127.0.0.1:7400")
+}
+
+func TestDiscoveredServersGetTLSAndTheToken(t *testing.T) {
+	m := startCluster(t, 2, (*httptest.Server).StartTLS)
+	roots := x509.NewCertPool()
+	roots.AddCert(m.servers[0].Certificate())
+	c := connect(t, Config{Addrs: []string{m.servers[1].addr}, Token: "secret", TLS: &tls.Config{RootCAs: roots}})
+	mustAssign(t, c, "x")
+	mustAssign(t, c, "y")
+	equal(t, "route", m.route("/v1/batch"), "ba")
+	for _, r := range m.requests("/") {
+		equal(t, r.path, r.Header.Get("Authorization"), "Bearer secret")
+	}
+}
+
+func TestWrongConfigurationIsNotRetried(t *testing.T) {
+	elsewhere := newCluster(t, 1)
+	for name, test := range map[string]struct {
+		serverTLS, clientTLS bool
+		handler              http.HandlerFunc
+		code                 api.Code
+		says                 string
+	}{
+		"unknown authority": {serverTLS: true, clientTLS: true, code: api.Unavailable, says: "certificate"},
+		"needless TLS":      {clientTLS: true, code: api.Unavailable, says: "TLS handshake"},
+		"missing TLS":       {serverTLS: true, code: api.Unavailable, says: "HTTPS server"},
+		"wrong token":       {handler: refuse(api.Unauthorized), code: api.Unauthorized},
+		"web server":        {handler: http.NotFound, code: api.Unavailable, says: "not nsd's (HTTP 404"},
+		"other JSON service": {
+			handler: func(w http.ResponseWriter, _ *http.Request) { reply(w, api.Empty{}) },
+			code:    api.Unavailable, says: "not nsd's (HTTP 200",
+		},
+		"redirect": {
+			handler: http.RedirectHandler(elsewhere.servers[0].URL, http.StatusTemporaryRedirect).ServeHTTP,
+			code:    api.Unavailable, says: "HTTP 307",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			start := (*httptest.Server).Start
+			if test.serverTLS {
+				start = (*httptest.Server).StartTLS
+			}
+			m := startCluster(t, 1, start)
+			m.servers[0].on("", test.handler)
+			cfg := Config{Addrs: []string{m.servers[0].addr}}
+			if test.clientTLS {
+				cfg.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+			}
+			began := time.Now()
+			_, err := connect(t, cfg).NewTag(t.Context())
+			wantError(t, err, test.code, test.says)
+			equal(t, "patience used up", time.Since(began) >= ample, false)
+			equal(t, "writes sent", m.route("/v1/batch")+elsewhere.route("/"), "")
+		})
+	}
+}
+
+func TestCloseEndsCalls(t *testing.T) {
+	m := newCluster(t, 1)
+	m.servers[0].on("/v1/batch", hang)
+	c := m.servers[0].client(t, ample)
+	sent := assignLater(t.Context(), c, "sent")
+	m.await(t, "/v1/batch", 1)
+	c.Close()
+	wantError(t, sent().err, api.OutcomeUnknown, "closed")
+	_, err := c.NewTag(t.Context())
+	wantError(t, err, api.Unavailable, "closed")
+	equal(t, "route", m.route("/v1/batch"), "a")
+}
