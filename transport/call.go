@@ -1,0 +1,172 @@
+package transport
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsd/nsd/api"
+)
+
+// chunkBytes of a reply must reach the client within each write timeout.
+const chunkBytes = 64 << 10
+
+// Header values that all replies share, and nothing may change.
+var (
+	jsonType   = []string{"application/json"}
+	textType   = []string{"text/plain; charset=utf-8"}
+	yamlType   = []string{"application/yaml"}
+	binaryType = []string{"application/octet-stream"}
+	noSniff    = []string{"nosniff"}
+)
+
+// A call is one request and its reply.
+type call struct {
+	*Server
+	w http.ResponseWriter
+	r *http.Request
+
+	held      int64 // bytes of its bodies in memory
+	admitted  bool  // it may learn the leader's address
+	submitted bool  // its write is committed
+	begun     bool  // its status is sent
+}
+
+// serve is the path of every request.
+func (s *Server) serve(w http.ResponseWriter, r *http.Request, rt *route, m meter) {
+	start := time.Now()
+	c := &call{Server: s, w: w, r: r}
+	defer c.releaseHeld()
+	w.Header()["X-Content-Type-Options"] = noSniff
+
+	failure := api.AsError(c.run(rt))
+	if c.submitted && failure != nil && (failure.Code == api.Unavailable || failure.Code == api.Overloaded) {
+		// The wait after a write failed, and these codes would say "not applied".
+		failure = &api.Error{Code: api.OutcomeUnknown, Message: failure.Message}
+	}
+	m.record(failure, time.Since(start))
+	switch {
+	case failure == nil:
+	case c.begun:
+		panic(http.ErrAbortHandler) // half of a stream must not look whole
+	default:
+		c.fail(failure)
+	}
+}
+
+func (c *call) run(rt *route) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.log.Error("a request handler panicked", "route", rt.pattern, "panic", cause, "stack", string(debug.Stack()))
+			err = errors.New("the server failed on this request; its log has the cause")
+		}
+	}()
+	if err := c.guard.admit(c.r, rt.needs); err != nil {
+		return err
+	}
+	c.admitted = rt.needs != anyone
+	return rt.handle(c)
+}
+
+// hold counts n more bytes against the node's quota until the call ends.
+func (c *call) hold(n int) error {
+	if more := counted(c.held+int64(n)) - counted(c.held); more > 0 {
+		if err := c.bodyBytes.take(more); err != nil {
+			return err
+		}
+	}
+	c.held += int64(n)
+	return nil
+}
+
+func (c *call) releaseHeld() {
+	if n := counted(c.held); n > 0 {
+		c.bodyBytes.release(n)
+	}
+}
+
+func counted(held int64) int64 { return max(0, held-freeBodyBytes) }
+
+// reply sends v as JSON.
+func (c *call) reply(v any) error { return c.sendJSON(http.StatusOK, v) }
+
+func (c *call) fail(failure *api.Error) {
+	switch failure.Code {
+	case api.Overloaded:
+		c.w.Header().Set("Retry-After", "1")
+	case api.Unauthorized:
+		c.w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	_ = c.sendJSON(failure.Code.Status(), api.ErrorReply{Error: failure}) // two strings always encode
+}
+
+// anyText lets a message be sent whatever bytes it quotes.
+var anyText = jsontext.AllowInvalidUTF8(true)
+
+func (c *call) sendJSON(status int, v any) error {
+	buf := newBuffer()
+	defer freeBuffer(buf)
+	if err := json.MarshalWrite(buf, v, anyText); err != nil {
+		return err
+	}
+	buf.WriteByte('\n')
+	c.send(status, jsonType, buf.Bytes())
+	return nil
+}
+
+// send sends a whole reply. A client that has gone by then is no failure of ours.
+func (c *call) send(status int, contentType []string, body []byte) {
+	c.w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
+	c.begin(status, contentType)
+	if len(body) == 0 {
+		c.extendDeadline() // for the header
+	}
+	_, _ = c.Write(body)
+}
+
+func (c *call) begin(status int, contentType []string) {
+	header := c.w.Header()
+	header["Content-Type"] = contentType
+	if leader := c.backend.LeaderHTTP(); leader != "" && c.admitted {
+		header["Nsd-Leader"] = []string{leader}
+	}
+	c.begun = true
+	c.w.WriteHeader(status)
+}
+
+// Write sends part of the reply, for as long as the client keeps reading.
+func (c *call) Write(p []byte) (written int, err error) {
+	for chunk := range slices.Chunk(p, chunkBytes) {
+		c.extendDeadline()
+		n, err := c.w.Write(chunk)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+func (c *call) extendDeadline() {
+	// This fails only on a closed connection, and then so does the write.
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(c.http.WriteTimeout))
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func newBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
+
+// freeBuffer keeps no large buffer, which a small request would then pin.
+func freeBuffer(buf *bytes.Buffer) {
+	if buf.Cap() <= 2*chunkBytes {
+		buf.Reset()
+		buffers.Put(buf)
+	}
+}

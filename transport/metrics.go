@@ -1,0 +1,61 @@
+package transport
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/nsd/nsd/api"
+)
+
+type metrics struct {
+	requests  *prometheus.CounterVec
+	durations *prometheus.HistogramVec
+	page      http.Handler
+}
+
+func newMetrics(registry *prometheus.Registry, waiters *quota) *metrics {
+	m := &metrics{
+		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "nsd_http_requests_total",
+			Help: "HTTP requests answered, by route and by ok or the error code.",
+		}, []string{"route", "code"}),
+		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "nsd_http_request_duration_seconds",
+			Help:    "Time from a request's header to its reply, with any wait.",
+			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1, 5, 30},
+		}, []string{"route"}),
+		page: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+	}
+	registry.MustRegister(m.requests, m.durations, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "nsd_http_waiters",
+		Help: "Requests that are waiting for a change.",
+	}, func() float64 { return float64(waiters.used.Load()) }))
+	return m
+}
+
+// A meter is one route's metrics, looked up once.
+type meter struct {
+	ok       prometheus.Counter
+	failed   *prometheus.CounterVec
+	duration prometheus.Observer
+}
+
+func (m *metrics) meter(route string) meter {
+	return meter{
+		ok:       m.requests.WithLabelValues(route, "ok"),
+		failed:   m.requests.MustCurryWith(prometheus.Labels{"route": route}),
+		duration: m.durations.WithLabelValues(route),
+	}
+}
+
+func (m meter) record(failure *api.Error, took time.Duration) {
+	if failure == nil {
+		m.ok.Inc()
+	} else {
+		m.failed.WithLabelValues(string(failure.Code)).Inc()
+	}
+	m.duration.Observe(took.Seconds())
+}
