@@ -1,0 +1,139 @@
+package fsm
+
+import (
+	"encoding/binary"
+	"errors"
+	"flag"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/record"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+// samples has each operation, with every field set in one of its rows. In this
+// order they all succeed on an empty state. Add rows at the end, and change none.
+var samples = []api.Op{
+	api.SetLimits{},
+	api.SetLimits{
+		MaxTag: new(api.HighestTag), MaxType: new(uint32(0)), MaxCell: new(uint32(2)),
+		MaxNode: new(uint32(300)), MaxJob: new(uint32(70000)), MaxVpid: new(api.HighestID),
+	},
+	api.AssignTag{},
+	api.AssignTag{Name: new("checkpoint")},
+	api.DefineType{Name: "particle"},
+	api.CreateCell{Site: "lab", Resource: "rack1"},
+	api.AddNodes{Names: []string{}},
+	api.AddNodes{Names: []string{"n0", "n1"}},
+	api.CreateJob{},
+	api.CreateJob{Name: new("train"), Cell: new(uint32(0)), Parent: new(uint32(0)), Renew: true},
+	api.ReserveVpids{Job: 1, Count: 16},
+	api.CreateName{},
+	api.DeleteJob{Job: 1, Force: true},
+}
+
+// Logs on disk hold these bytes, so a line may be added but must never change.
+func TestLogEncodingIsPinned(t *testing.T) {
+	var got strings.Builder
+	header := Header{Term: 7, ElapsedMs: 250, Full: "full", Checkpoint: true}
+	fmt.Fprintf(&got, "tick %x\n", entryOf(Header{Term: 1}))
+	fmt.Fprintf(&got, "entry %x\n", entryOf(header, Command{Ops: samples[2:4], Batch: true, Key: "k", Wait: time.Second}))
+	var names []string
+	for _, op := range samples {
+		request := keyed("", op).appendRequest(nil)
+		decoded, err := decodeOps(request)
+		must(t, err)
+		equal(t, decoded, []api.Op{op})
+		fmt.Fprintf(&got, "%s %x\n", op.OpName(), request)
+		names = append(names, op.OpName())
+	}
+	coversAllOperations(t, names)
+
+	const golden = "testdata/log.golden"
+	if *update {
+		must(t, os.WriteFile(golden, []byte(got.String()), 0o644))
+	}
+	want, err := os.ReadFile(golden)
+	must(t, err)
+	equal(t, strings.Fields(got.String()), strings.Fields(string(want)))
+}
+
+func roundTrip(t rapid.TB, c Command, outcome Outcome) {
+	t.Helper()
+	decoded, err := c.DecodeOutcome(outcome.Encode())
+	must(t, err)
+	equal(t, decoded, outcome)
+}
+
+func TestOutcomeOfEveryOperationRoundTrips(t *testing.T) {
+	c := keyed("", samples...)
+	outcome := newNode(t).run(c)
+	for _, r := range outcome.Results {
+		equal(t, r.Err, nil)
+	}
+	roundTrip(t, c, outcome)
+	roundTrip(t, c, Outcome{Err: &api.Error{Code: api.Overloaded, Message: "later"}})
+
+	encoded := outcome.Encode()
+	for size := range encoded {
+		if _, err := c.DecodeOutcome(encoded[:size]); err == nil {
+			t.Fatalf("decoded the first %d of %d bytes", size, len(encoded))
+		}
+	}
+}
+
+func TestCommandsAndOutcomesRoundTrip(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n := newNode(t)
+		for _, c := range draw(t, rapid.SliceOfN(aCommand, 5, 15)) {
+			ops, err := decodeOps(c.appendRequest(nil))
+			must(t, err)
+			equal(t, ops, c.Ops)
+			roundTrip(t, c, n.run(c))
+		}
+	})
+}
+
+func TestNewerEntrySaysSo(t *testing.T) {
+	known := keyed("", tagOf("a")).Encode()
+	withOp := func(name string, fields map[string]int) []byte {
+		return Header{Term: 1, ElapsedMs: 5}.Entry([][]byte{known, record.Append(nil, commandHead{}, false, name, fields)})
+	}
+	format := slices.Concat([]byte{record.Format + 1}, record.Append(nil, Header{}, [][]byte{known}))
+	for what, entry := range map[string][]byte{
+		"format":       binary.BigEndian.AppendUint32(format, crc32.Checksum(format, castagnoli)),
+		"header field": record.Seal(map[string]int{"novel": 1}, [][]byte{known}),
+		"operation":    withOp("novel", map[string]int{}),
+		"field":        withOp("assign_tag", map[string]int{"novel": 1}),
+	} {
+		t.Run(what, func(t *testing.T) {
+			m := New()
+			if _, _, err := m.Apply(1, 1, entry); !errors.Is(err, record.ErrNewer) {
+				t.Fatalf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestRepeatable(t *testing.T) {
+	equal(t, keyed("", tagOf("a"), api.DefineType{Name: "a"}).Repeatable(), true)
+	equal(t, keyed("", tagOf("a"), api.AssignTag{}).Repeatable(), false)
+	equal(t, keyed("k", api.AssignTag{}).Repeatable(), true)
+	rapid.Check(t, func(t *rapid.T) {
+		n := newNode(t)
+		for _, op := range draw(t, rapid.SliceOfN(anOpOf(allOps), 10, 20)) {
+			if first := n.do(op); api.Dedupes(op) {
+				equal(t, n.do(op), first)
+			}
+		}
+	})
+}

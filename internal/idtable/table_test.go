@@ -1,0 +1,132 @@
+package idtable
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/record"
+)
+
+var space = Space{Noun: "tag", First: 2000, Highest: math.MaxUint32 - 1}
+
+func TestCountersNeverWrap(t *testing.T) {
+	edge := rapid.OneOf(rapid.Uint32Range(0, 5), rapid.Uint32Range(math.MaxUint32-5, math.MaxUint32))
+	rapid.Check(t, func(t *rapid.T) {
+		start, count := edge.Draw(t, "next"), max(1, edge.Draw(t, "count"))
+		limit, next := min(edge.Draw(t, "limit"), space.Highest), start
+		first, err := space.Take(&next, count, limit)
+		end := uint64(start) + uint64(count)
+		if fits := end-1 <= uint64(limit); fits && (err != nil || first != start || uint64(next) != end) ||
+			!fits && (!errors.Is(err, api.Exhausted) || next != start) {
+			t.Fatalf("Take gave %d and %v, and left the counter at %d", first, err, next)
+		}
+		if got := space.Skip(start, uint64(count)); uint64(got) != min(end, math.MaxUint32) {
+			t.Fatalf("Skip gave %d", got)
+		}
+	})
+}
+
+func saved(save func(*record.Writer)) []byte {
+	var buf bytes.Buffer
+	w := record.NewWriter(&buf)
+	save(w)
+	_ = w.Close() // a buffer never fails a write
+	return buf.Bytes()
+}
+
+func load(data []byte) (*Table, error) {
+	table, r := New(space), record.NewReader(bytes.NewReader(data))
+	table.Load(r)
+	return table, r.Close()
+}
+
+func TestPagesSurviveSkipsAndLoads(t *testing.T) {
+	steady, loaded := New(space), New(space)
+	var ids []uint32
+	var names []string
+	for _, run := range []struct{ skip, count, bytes int }{
+		{0, pageNames, 5}, {0, 1, 0}, {7, 3, 0}, {0, 2, 9}, {1, 300, 1024}, {0, pageNames, 0}, {0, 2, 9},
+	} {
+		steady.Skip(uint64(run.skip))
+		loaded.Skip(uint64(run.skip))
+		for range run.count {
+			name := (fmt.Sprint(len(ids)) + strings.Repeat(" ", run.bytes))[:run.bytes]
+			id, _, _ := steady.Assign(name, space.Highest)
+			if same, fresh, err := loaded.Assign(name, space.Highest); same != id || !fresh || err != nil {
+				t.Fatalf("Assign(%q) = %d, %v, %v; want a new %d", name, same, fresh, err, id)
+			}
+			ids, names = append(ids, id), append(names, name)
+		}
+		var err error
+		if loaded, err = load(saved(loaded.Save)); err != nil || !bytes.Equal(saved(loaded.Save), saved(steady.Save)) {
+			t.Fatalf("after %+v the tables differ (load: %v)", run, err)
+		}
+	}
+	for i, name := range names {
+		if id, ok := loaded.Lookup(name); ok != (name != "") || ok && id != ids[i] {
+			t.Fatalf("Lookup(%q) = %d, %v; want %d", name, id, ok, ids[i])
+		}
+	}
+	for from := space.First - 1; from <= ids[len(ids)-1]+1; from++ {
+		start, _ := slices.BinarySearch(ids, from)
+		i, end := start, min(start+2, len(ids))
+		for id, name := range loaded.From(from) {
+			if id != ids[i] || name != names[i] {
+				t.Fatalf("From(%d) gave %d %q, want %d %q", from, id, name, ids[i], names[i])
+			}
+			if i++; i == end {
+				break
+			}
+		}
+		if i != end {
+			t.Fatalf("From(%d) ended early", from)
+		}
+	}
+}
+
+func TestCollidingNamesKeepTheirOwnIDs(t *testing.T) {
+	table, seen := New(space), map[uint32]string{}
+	var pair []string
+	for i := 0; pair == nil; i++ { // about 80,000 tries
+		name := fmt.Sprint(i)
+		hash := uint32(maphash.String(table.seed, name))
+		if other, ok := seen[hash]; ok {
+			pair = []string{other, name}
+		}
+		seen[hash] = name
+	}
+	for i, name := range slices.Concat(pair, pair) {
+		if id, fresh, err := table.Assign(name, space.Highest); id != space.First+uint32(i%2) || fresh != (i < 2) {
+			t.Fatalf("call %d: Assign(%q) = %d, %v, %v", i, name, id, fresh, err)
+		}
+	}
+}
+
+func TestLoadRefusesBadPages(t *testing.T) {
+	ab := []byte("ab")
+	for what, pages := range map[string][]page{
+		"no names":         {{First: 2000}},
+		"past its text":    {{2000, ab, []uint32{3}}},
+		"backwards":        {{2000, ab, []uint32{2, 1, 2}}},
+		"past the counter": {{2009, ab, []uint32{1, 2}}},
+		"overlap":          {{2000, ab, []uint32{1, 2}}, {2001, ab, []uint32{2}}},
+		"a name twice":     {{2000, ab, []uint32{2}}, {2001, ab, []uint32{2}}},
+	} {
+		_, err := load(saved(func(w *record.Writer) {
+			record.WriteOne(w, "tag.next", 2010)
+			record.Write(w, "tag.names", slices.Values(pages))
+		}))
+		if !errors.Is(err, record.ErrDamaged) {
+			t.Errorf("%s: got %v", what, err)
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package table_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/nsd/nsd/internal/table"
+)
+
+type key = table.Pair[int, int]
+
+func check(t *rapid.T, got *table.Table[key, int], model map[key]int, from key) {
+	var values, wantUnder, under []int
+	var weight int64
+	for _, k := range slices.SortedFunc(maps.Keys(model), table.ComparePairs) {
+		values, weight = append(values, model[k]), weight+int64(model[k])
+		if k.A == from.A && k.B >= from.B {
+			wantUnder = append(wantUnder, k.B)
+		}
+	}
+	for b := range table.Under(got, from.A, from.B) {
+		under = append(under, b)
+	}
+	if all := slices.Collect(got.Values()); !slices.Equal(all, values) || got.Len() != len(values) {
+		t.Fatalf("values: got %v, want %v", all, values)
+	}
+	if !slices.Equal(under, wantUnder) || got.Bytes() != weight {
+		t.Fatalf("got %v under %v and %d bytes, want %v and %d", under, from, got.Bytes(), wantUnder, weight)
+	}
+}
+
+func TestTableAndItsClonesFollowAMap(t *testing.T) {
+	aKey := rapid.Custom(func(t *rapid.T) key {
+		return table.PairOf(rapid.IntRange(0, 2).Draw(t, "a"), rapid.IntRange(0, 4).Draw(t, "b"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		tables := []*table.Table[key, int]{table.New(table.ComparePairs, func(_ key, v int) int { return v })}
+		models := []map[key]int{{}}
+		for value := range 30 {
+			i, k := rapid.IntRange(0, len(tables)-1).Draw(t, "table"), aKey.Draw(t, "key")
+			switch _, had := models[i][k]; rapid.SampledFrom([]string{"put", "put", "delete", "clone"}).Draw(t, "step") {
+			case "put":
+				tables[i].Put(k, value)
+				models[i][k] = value
+			case "delete":
+				if delete(models[i], k); tables[i].Delete(k) != had {
+					t.Fatalf("Delete(%v) is not %v", k, had)
+				}
+			case "clone":
+				tables, models = append(tables, tables[i].Clone()), append(models, maps.Clone(models[i]))
+			}
+		}
+		for i := range tables {
+			check(t, tables[i], models[i], aKey.Draw(t, "from"))
+		}
+	})
+}
