@@ -63,6 +63,33 @@ func (c Command) Repeatable() bool {
 	return true
 }
 
+// A logged command is a [Command] as it is read from an entry.
+type logged struct {
+	commandHead
+	request []byte
+	ops     []api.Op
+}
+
+// decodeEntry reads all of an entry before any of it is applied, so that one
+// from a newer release leaves no half of itself in the state.
+func decodeEntry(entry []byte) (h Header, commands []logged, err error) {
+	var encoded [][]byte
+	if err := record.Unseal(entry, &h, &encoded); err != nil {
+		return h, nil, err
+	}
+	commands = make([]logged, len(encoded))
+	for i, data := range encoded {
+		c := &commands[i]
+		if c.request, err = record.Decode(data, &c.commandHead); err != nil {
+			return h, nil, err
+		}
+		if c.ops, err = decodeOps(c.request); err != nil {
+			return h, nil, err
+		}
+	}
+	return h, commands, nil
+}
+
 func decodeOps(request []byte) ([]api.Op, error) {
 	var ops []api.Op
 	rest, err := record.Decode(request, new(bool))

@@ -103,7 +103,7 @@ func TestCommandsAndOutcomesRoundTrip(t *testing.T) {
 	})
 }
 
-func TestNewerEntrySaysSo(t *testing.T) {
+func TestNewerEntrySaysSoAndChangesNothing(t *testing.T) {
 	known := keyed("", tagOf("a")).Encode()
 	withOp := func(name string, fields map[string]int) []byte {
 		return Header{Term: 1, ElapsedMs: 5}.Entry([][]byte{known, record.Append(nil, commandHead{}, false, name, fields)})
@@ -120,6 +120,7 @@ func TestNewerEntrySaysSo(t *testing.T) {
 			if _, _, err := m.Apply(1, 1, entry); !errors.Is(err, record.ErrNewer) {
 				t.Fatalf("got %v", err)
 			}
+			equal(t, m.View().Hash(), New().View().Hash())
 		})
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"io"
 	"sync"
 	"time"
-
-	"github.com/nsd/nsd/internal/record"
 )
 
 // A Machine guards a [State]: one goroutine applies entries, and any may read.
@@ -23,8 +21,8 @@ func New() *Machine { return &Machine{state: newState()} }
 // outcome for each of its commands. After an error the node must stop, as it
 // can no longer have the same state as the others.
 func (m *Machine) Apply(index, term uint64, entry []byte) (h Header, outcomes []Outcome, err error) {
-	var commands [][]byte
-	if err := record.Unseal(entry, &h, &commands); err != nil {
+	h, commands, err := decodeEntry(entry)
+	if err != nil {
 		return h, nil, fmt.Errorf("log entry %d is %w", index, err)
 	}
 	m.mu.Lock()

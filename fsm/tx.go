@@ -20,38 +20,30 @@ func (t *tx) note(changed bool, topics ...Topic) {
 	}
 }
 
-// run applies one encoded command. An error means that it cannot be read.
-func (t *tx) run(command []byte) (Outcome, error) {
-	head, request, err := decode[commandHead](command)
-	if err != nil {
-		return Outcome{}, err
-	}
-	ops, err := decodeOps(request)
-	if err != nil {
-		return Outcome{}, err
-	}
-	if head.Key == "" {
-		return Outcome{Results: t.applyAll(ops)}, nil
+// run applies one command. An error means that its first results cannot be read.
+func (t *tx) run(c logged) (Outcome, error) {
+	if c.Key == "" {
+		return Outcome{Results: t.applyAll(c.ops)}, nil
 	}
 
-	fingerprint := fingerprintOf(request)
-	first, err := t.retries.find(head.Key, fingerprint)
+	fingerprint := fingerprintOf(c.request)
+	first, err := t.retries.find(c.Key, fingerprint)
 	if err != nil {
 		return Outcome{Err: api.AsError(err)}, nil
 	}
 	if first != nil {
-		results, err := decodeResults(ops, first.Results)
+		results, err := decodeResults(c.ops, first.Results)
 		return Outcome{Results: results, Replayed: true}, err
 	}
 	if err := t.retries.checkRoom(); err != nil {
 		return Outcome{Err: api.AsError(err)}, nil
 	}
-	results := t.applyAll(ops)
+	results := t.applyAll(c.ops)
 	if t.changed {
 		t.retries.put(&retry{
-			Key:         head.Key,
+			Key:         c.Key,
 			Fingerprint: fingerprint,
-			ExpiresMs:   t.NowMs + keepMs + head.WaitMs,
+			ExpiresMs:   t.NowMs + keepMs + c.WaitMs,
 			Results:     appendResults(nil, results),
 		})
 	}
