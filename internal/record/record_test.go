@@ -158,3 +158,9 @@ func TestCloseReportsAnyFailedWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestUnsealRefusesValuesThatItWouldDrop(t *testing.T) {
+	if err := Unseal(Seal(1, 2), new(int)); !errors.Is(err, ErrNewer) {
+		t.Fatalf("got %v", err)
+	}
+}

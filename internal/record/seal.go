@@ -21,6 +21,9 @@ func Unseal(data []byte, pointers ...any) error {
 	if err := checkFormat(data[0]); err != nil {
 		return err
 	}
-	_, err := Decode(data[1:end], pointers...)
+	rest, err := Decode(data[1:end], pointers...)
+	if len(rest) > 0 {
+		return fmt.Errorf("%w: it has more values than this release knows", ErrNewer)
+	}
 	return err
 }
