@@ -164,3 +164,11 @@ func TestUnsealRefusesValuesThatItWouldDrop(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestWriterRefusesWhatCannotBeReadBack(t *testing.T) {
+	w := NewWriter(io.Discard)
+	WriteOne(w, "a", make([]byte, maxFrameBytes))
+	if w.Close() == nil {
+		t.Fatal("wrote a frame that a reader refuses")
+	}
+}

@@ -58,6 +58,10 @@ func WriteOne[T any](w *Writer, section string, row T) {
 }
 
 func (w *Writer) flush() {
+	// Or the log would be compacted in favor of a snapshot that no node can load.
+	if size := len(w.frame) - frameHeader; size > maxFrameBytes && w.err == nil {
+		w.err = fmt.Errorf("a row makes a frame of %d bytes; the limit is %d", size, maxFrameBytes)
+	}
 	if payload := w.frame[frameHeader:]; len(payload) > 0 && w.err == nil {
 		w.crc = crc32.Update(w.crc, castagnoli, payload)
 		binary.BigEndian.PutUint32(w.frame, uint32(len(payload)))
