@@ -12,18 +12,20 @@ func Seal(values ...any) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }
 
-// Unseal checks what [Seal] made and decodes it.
-func Unseal(data []byte, pointers ...any) error {
+// Check refuses what [Seal] of this or an earlier release did not make.
+func Check(data []byte) error {
 	end := len(data) - crc32.Size
 	if end < 1 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
 		return fmt.Errorf("%w: the checksum is wrong", ErrDamaged)
 	}
-	if err := checkFormat(data[0]); err != nil {
+	return checkFormat(data[0])
+}
+
+// Unseal checks what [Seal] made and decodes it.
+func Unseal(data []byte, pointers ...any) error {
+	if err := Check(data); err != nil {
 		return err
 	}
-	rest, err := Decode(data[1:end], pointers...)
-	if len(rest) > 0 {
-		return fmt.Errorf("%w: it has more values than this release knows", ErrNewer)
-	}
+	_, err := Decode(data[1:len(data)-crc32.Size], pointers...)
 	return err
 }

@@ -1,0 +1,186 @@
+package nsd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Defaults of a [Config].
+const (
+	defaultHTTP       = "127.0.0.1:7400"
+	defaultRaft       = "127.0.0.1:7401"
+	defaultQuotaBytes = 2 << 30
+)
+
+// Config describes one server. Only ID and DataDir are required.
+type Config struct {
+	// ID names the server within its cluster: up to 253 letters, digits and "._-".
+	ID string
+	// DataDir is where it keeps its log and snapshots.
+	DataDir string
+
+	// HTTP and Raft are the host:port on which it listens for clients and for the
+	// other servers. They default to 127.0.0.1:7400 and 7401. Port 0 picks a free one.
+	HTTP, Raft string
+	// AdvertiseHTTP and AdvertiseRaft are where others reach it, if that differs.
+	// AdvertiseRaft defaults to its own entry in Peers.
+	AdvertiseHTTP, AdvertiseRaft string
+
+	// Peers maps the ID of every founder, this one included, to its raft address.
+	// Join is instead the HTTP address of a server of a running cluster. With
+	// neither, an empty DataDir founds a cluster of one. Once the server has a
+	// cluster they only help it to find the others.
+	Peers map[string]string
+	Join  string
+
+	// Token allows everything and ReadToken only reads. Servers also prove to each
+	// other that they have the same Token.
+	Token, ReadToken string
+	// TLSCert, TLSKey and TLSCA are PEM files that secure both ports. The CA must
+	// have signed every server's certificate.
+	TLSCert, TLSKey, TLSCA string
+	// Insecure allows listening beyond loopback without a token and TLS.
+	Insecure bool
+
+	// QuotaBytes is the size of the state at which new data is refused while this
+	// server leads. The default is 2 GiB.
+	QuotaBytes int64
+	// SnapshotBytes is how much the log grows between snapshots. The default is
+	// half the size of the state, and at least 8 MiB.
+	SnapshotBytes int64
+
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+var idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
+
+func (c Config) withDefaults() Config {
+	c.HTTP = cmp.Or(c.HTTP, defaultHTTP)
+	c.Raft = cmp.Or(c.Raft, defaultRaft)
+	c.AdvertiseRaft = cmp.Or(c.AdvertiseRaft, c.Peers[c.ID])
+	c.QuotaBytes = cmp.Or(c.QuotaBytes, defaultQuotaBytes)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return c
+}
+
+// Validate reports what is wrong with the configuration, in terms of the flags of
+// nsd serve. It opens nothing. [Start] calls it.
+func (c Config) Validate() error {
+	c = c.withDefaults()
+	switch {
+	case c.DataDir == "":
+		return errors.New("--data-dir is empty")
+	case c.QuotaBytes < 0 || c.SnapshotBytes < 0:
+		return errors.New("--quota and --snapshot-bytes cannot be negative")
+	}
+	return cmp.Or(checkID("--id", c.ID), c.checkAddresses(), c.checkPeers(), c.checkAccess())
+}
+
+func checkID(flag, id string) error {
+	if !idPattern.MatchString(id) {
+		return fmt.Errorf("%s: %q is not a server ID; use letters and digits, and after the first also . _ -", flag, id)
+	}
+	return nil
+}
+
+func (c Config) checkAddresses() error {
+	if err := cmp.Or(checkAddress("--http", c.HTTP), checkAddress("--raft", c.Raft)); err != nil {
+		return err
+	}
+	if c.AdvertiseRaft == "" && isWildcard(c.Raft) {
+		return fmt.Errorf("--raft %s does not say where others reach this node; add --advertise-raft HOST:PORT", c.Raft)
+	}
+	return cmp.Or(checkAdvertised("--advertise-http", c.AdvertiseHTTP), checkAdvertised("--advertise-raft", c.AdvertiseRaft))
+}
+
+func checkAddress(flag, addr string) error {
+	_, port, err := net.SplitHostPort(addr)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || strings.ContainsFunc(addr, unicode.IsSpace) {
+		return fmt.Errorf("%s: %q is not of the form HOST:PORT", flag, addr)
+	}
+	return nil
+}
+
+func checkAdvertised(flag, addr string) error {
+	if addr == "" {
+		return nil
+	}
+	if err := checkAddress(flag, addr); err != nil {
+		return err
+	}
+	if isWildcard(addr) || strings.HasSuffix(addr, ":0") {
+		return fmt.Errorf("%s: nobody can connect to %s; give the node's host and port", flag, addr)
+	}
+	return nil
+}
+
+func (c Config) checkPeers() error {
+	if len(c.Peers) == 0 {
+		return nil
+	}
+	if c.Join != "" {
+		return errors.New("--peers founds a cluster and --join enters one; give only one of them")
+	}
+	if _, listed := c.Peers[c.ID]; !listed {
+		return fmt.Errorf("--peers does not list this node, %q; list every founder, or set --id", c.ID)
+	}
+	owners := map[string]string{}
+	for _, id := range slices.Sorted(maps.Keys(c.Peers)) {
+		addr := c.Peers[id]
+		if err := cmp.Or(checkID("--peers", id), checkAddress("--peers", addr), checkAdvertised("--peers", addr)); err != nil {
+			return err
+		}
+		if other, taken := owners[addr]; taken {
+			return fmt.Errorf("--peers gives %s to both %q and %q", addr, other, id)
+		}
+		owners[addr] = id
+	}
+	return nil
+}
+
+func (c Config) checkAccess() error {
+	secure := c.Token != "" && c.TLSCert != ""
+	switch {
+	case (c.TLSCert == "") != (c.TLSKey == "") || (c.TLSCert == "") != (c.TLSCA == ""):
+		return errors.New("--tls-cert, --tls-key and --tls-ca go together")
+	case c.ReadToken != "" && c.Token == "":
+		return errors.New("--read-token-file needs --token-file, or anyone could write")
+	case c.ReadToken != "" && c.ReadToken == c.Token:
+		return errors.New("the read-only token is the same as the write token; make them differ")
+	case secure || c.Insecure:
+		return nil
+	}
+	for _, addr := range []string{c.HTTP, c.Raft} {
+		if !isLoopback(addr) {
+			return fmt.Errorf("listening on %s needs --token-file and --tls-cert, --tls-key and --tls-ca; "+
+				"or --insecure, on a network that you trust", addr)
+		}
+	}
+	return nil
+}
+
+func hostOf(addr string) string {
+	host, _, _ := net.SplitHostPort(addr)
+	return host
+}
+
+func isWildcard(addr string) bool {
+	ip, _ := netip.ParseAddr(hostOf(addr))
+	return hostOf(addr) == "" || ip.IsUnspecified()
+}
+
+func isLoopback(addr string) bool {
+	ip, _ := netip.ParseAddr(hostOf(addr))
+	return hostOf(addr) == "localhost" || ip.IsLoopback()
+}

@@ -1,0 +1,141 @@
+package peer
+
+import (
+	"cmp"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+)
+
+// The handshake is three JSON messages, each after a two-byte length: the
+// listener's challenge, the dialer's hello, and the listener's verdict. The last
+// two prove knowledge of the token with an HMAC over both ends' nonces.
+const (
+	protocol        = 1
+	maxMessageBytes = 4096
+)
+
+type challenge struct {
+	Protocol int    `json:"nsd"`
+	Nonce    string `json:"nonce"`
+}
+
+type hello struct {
+	From    string  `json:"from"`
+	To      string  `json:"to"`
+	Cluster string  `json:"cluster"`
+	Purpose purpose `json:"purpose"`
+	Nonce   string  `json:"nonce"`
+	Proof   []byte  `json:"proof"`
+}
+
+type verdict struct {
+	Refusal  string `json:"refusal,omitempty"`
+	Stranger bool   `json:"stranger,omitempty"` // the listener is not the server that was asked for
+	Proof    []byte `json:"proof,omitempty"`
+}
+
+var errStranger = errors.New("another server has taken its address")
+
+// greet is the dialer's side.
+func (n *Network) greet(conn net.Conn, to Target, why purpose) (net.Conn, error) {
+	if n.cfg.TLS != nil {
+		settings := n.cfg.TLS().Clone()
+		settings.ServerName, _, _ = net.SplitHostPort(to.Addr)
+		conn = tls.Client(conn, settings)
+	}
+	var c challenge
+	if err := receive(conn, &c); err != nil {
+		return nil, err
+	}
+	if c.Protocol != protocol {
+		return nil, fmt.Errorf("%s speaks peer protocol %d, not %d", to.Addr, c.Protocol, protocol)
+	}
+	h := hello{From: n.cfg.ID, To: to.ID, Cluster: n.currentCluster(), Purpose: why, Nonce: rand.Text()}
+	h.Proof = n.prove("dialer", c, h)
+	var v verdict
+	if err := cmp.Or(send(conn, h), receive(conn, &v)); err != nil {
+		return nil, err
+	}
+	switch {
+	case v.Stranger:
+		return nil, errStranger
+	case v.Refusal != "":
+		return nil, fmt.Errorf("%s refused this node: %q", to.Addr, v.Refusal)
+	case !hmac.Equal(v.Proof, n.prove("listener", c, h)):
+		return nil, fmt.Errorf("%s does not know the token; give all servers the same one", to.Addr)
+	}
+	return conn, nil
+}
+
+// welcome is the listener's side.
+func (n *Network) welcome(conn net.Conn) (net.Conn, purpose, error) {
+	if n.cfg.TLS != nil {
+		conn = tls.Server(conn, n.cfg.TLS())
+	}
+	c := challenge{Protocol: protocol, Nonce: rand.Text()}
+	var h hello
+	if err := cmp.Or(conn.SetDeadline(time.Now().Add(handshakeTimeout)), send(conn, c), receive(conn, &h)); err != nil {
+		return nil, "", err
+	}
+	v := n.judge(c, h)
+	if err := send(conn, v); err != nil || v.Refusal != "" {
+		return nil, "", cmp.Or(err, errors.New(v.Refusal))
+	}
+	return conn, h.Purpose, conn.SetDeadline(time.Time{})
+}
+
+func (n *Network) judge(c challenge, h hello) verdict {
+	cluster := n.currentCluster()
+	switch {
+	case !hmac.Equal(h.Proof, n.prove("dialer", c, h)):
+		return verdict{Refusal: "the tokens differ; give all servers the same one"}
+	case h.To != "" && h.To != n.cfg.ID:
+		return verdict{Refusal: errStranger.Error(), Stranger: true}
+	case h.Cluster != "" && cluster != "" && h.Cluster != cluster:
+		return verdict{Refusal: fmt.Sprintf("it is of cluster %s, and this node of %s", cluster, h.Cluster)}
+	case h.Purpose == forIntro:
+	case h.Purpose != forRaft && h.Purpose != forWatch && h.Purpose != forCalls:
+		return verdict{Refusal: "unknown purpose"}
+	case h.Cluster == "" || cluster == "":
+		return verdict{Refusal: "one of the two has no cluster yet"}
+	}
+	return verdict{Proof: n.prove("listener", c, h)}
+}
+
+func (n *Network) prove(role string, c challenge, h hello) []byte {
+	mac := hmac.New(sha256.New, []byte(n.cfg.Token))
+	fmt.Fprintf(mac, "%q", []string{role, c.Nonce, h.Nonce, h.From, h.To, h.Cluster, string(h.Purpose)})
+	return mac.Sum(nil)
+}
+
+func send(w io.Writer, message any) error {
+	data, err := json.Marshal(message)
+	if err == nil {
+		_, err = w.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(data))), data...))
+	}
+	return err
+}
+
+func receive(r io.Reader, message any) error {
+	var size uint16
+	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
+		return err
+	}
+	if size > maxMessageBytes {
+		return errors.New("the other end is not an nsd peer, or only one end uses TLS")
+	}
+	data := make([]byte, size)
+	if _, err := io.ReadFull(r, data); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, message)
+}

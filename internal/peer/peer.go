@@ -1,0 +1,203 @@
+// Package peer connects the servers of a cluster. One port carries Raft's
+// traffic, calls between servers, and the idle connections by which followers
+// watch their leader. Every connection starts with a handshake.
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/rpc"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	handshakeTimeout = 3 * time.Second
+	maxHandshakes    = 256 // under way at once, so that strangers cannot use up the node
+)
+
+// A purpose is what a connection is for.
+type purpose string
+
+const (
+	forRaft  purpose = "raft"
+	forWatch purpose = "watch"
+	forCalls purpose = "calls"
+	forIntro purpose = "intro" // calls that a node with no cluster may make or answer
+)
+
+// A Target is a server to reach. An empty ID accepts whoever is at Addr.
+type Target struct{ ID, Addr string }
+
+// Config describes a [Network].
+type Config struct {
+	Listener net.Listener
+	ID       string
+	// Token, if set, must be known to both ends. It is never sent.
+	Token string
+	// TLS, if set, returns the current settings for both ends of a connection.
+	TLS    func() *tls.Config
+	Logger *slog.Logger
+}
+
+// A Network is one server's end of all its connections to the others.
+type Network struct {
+	cfg       Config
+	ctx       context.Context // ends with Close
+	stop      context.CancelFunc
+	raftConns chan net.Conn
+	services  map[purpose]*rpc.Server
+	running   sync.WaitGroup
+
+	mu      sync.Mutex
+	cluster string
+	clients map[route]*client
+}
+
+// New returns a network that accepts nothing until [Network.Start].
+func New(cfg Config) *Network {
+	ctx, stop := context.WithCancel(context.Background())
+	return &Network{
+		cfg:       cfg,
+		ctx:       ctx,
+		stop:      stop,
+		raftConns: make(chan net.Conn),
+		services:  map[purpose]*rpc.Server{forCalls: rpc.NewServer(), forIntro: rpc.NewServer()},
+		clients:   map[route]*client{},
+	}
+}
+
+// Start begins to accept connections.
+func (n *Network) Start() { n.running.Go(n.accept) }
+
+// Enter makes the network part of a cluster. Until then it serves introductions only.
+func (n *Network) Enter(cluster string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.cluster = cluster
+}
+
+func (n *Network) currentCluster() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.cluster
+}
+
+// Close closes the port and then every connection, so that a watcher who dials
+// again is refused.
+func (n *Network) Close() {
+	n.cfg.Listener.Close()
+	n.stop()
+	n.running.Wait()
+}
+
+func (n *Network) accept() {
+	slots := make(chan struct{}, maxHandshakes)
+	for {
+		raw, err := n.cfg.Listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // out of file descriptors, as a rule
+			n.cfg.Logger.Warn("cannot accept a peer", "error", err)
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		c := n.own(raw)
+		slots <- struct{}{}
+		go func() {
+			conn, why, err := n.welcome(c)
+			<-slots
+			if err != nil {
+				n.cfg.Logger.Debug("refused a peer", "from", raw.RemoteAddr(), "error", err)
+				c.Close()
+				return
+			}
+			n.serve(conn, why)
+		}()
+	}
+}
+
+func (n *Network) serve(conn net.Conn, why purpose) {
+	switch why {
+	case forRaft:
+		select {
+		case n.raftConns <- conn:
+		case <-n.ctx.Done():
+		}
+	case forWatch:
+		_, _ = io.Copy(io.Discard, conn)
+		conn.Close()
+	default:
+		n.services[why].ServeConn(impatient{conn})
+	}
+}
+
+func (n *Network) dial(ctx context.Context, to Target, why purpose) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	defer context.AfterFunc(n.ctx, cancel)()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", to.Addr) // a host name is looked up anew each time
+	if err != nil {
+		return nil, err
+	}
+	c := n.own(raw)
+	keep := context.AfterFunc(ctx, func() { c.Close() })
+	conn, err := n.greet(c, to, why)
+	if !keep() {
+		return nil, &net.OpError{Op: "greet", Net: "tcp", Addr: raw.RemoteAddr(), Err: ctx.Err()}
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// Watch holds an idle connection to a server until it breaks or ctx ends. It
+// returns an error only if it could not connect.
+func (n *Network) Watch(ctx context.Context, to Target) error {
+	conn, err := n.dial(ctx, to, forWatch)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_, _ = io.Copy(io.Discard, conn)
+	return nil
+}
+
+// Probe reports why a new connection to a server fails, if it does.
+func (n *Network) Probe(ctx context.Context, to Target) error {
+	conn, err := n.dial(ctx, to, forWatch)
+	if err == nil {
+		conn.Close()
+	}
+	return err
+}
+
+// IsGone reports whether a failure to connect says that the server's process is
+// no more. Silence does not.
+func IsGone(err error) bool {
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ECONNRESET) ||
+		errors.Is(err, io.EOF) || errors.Is(err, errStranger)
+}
+
+// An owned connection is closed with its network.
+type owned struct {
+	net.Conn
+	release func() bool
+}
+
+func (n *Network) own(raw net.Conn) net.Conn {
+	return owned{raw, context.AfterFunc(n.ctx, func() { raw.Close() })}
+}
+
+func (c owned) Close() error {
+	c.release()
+	return c.Conn.Close()
+}

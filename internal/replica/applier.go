@@ -1,0 +1,100 @@
+package replica
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/nsd/nsd/fsm"
+)
+
+// entryCost is what an entry takes on disk beyond its data.
+const entryCost = 128
+
+// applier is the machine as Raft sees it.
+type applier struct {
+	r           *Replica
+	checkpoints checkpoints
+	logBytes    atomic.Int64  // applied since the last snapshot
+	grew        chan struct{} // wakes compact
+}
+
+// applied is Raft's response to an entry.
+type applied struct {
+	term     uint64
+	outcomes []fsm.Outcome
+}
+
+func newApplier(r *Replica) *applier { return &applier{r: r, grew: make(chan struct{}, 1)} }
+
+func (a *applier) Apply(entry *raft.Log) any {
+	defer func() {
+		if p := recover(); p != nil {
+			a.r.halt(fmt.Errorf("log entry %d met a bug in nsd: %v; keep the data folder and report this", entry.Index, p))
+		}
+	}()
+	a.checkpoints.applying.Lock()
+	defer a.checkpoints.applying.Unlock()
+	header, outcomes, err := a.r.machine.Apply(entry.Index, entry.Term, entry.Data)
+	if err != nil {
+		a.r.halt(a.r.store.Explain("apply the log", err))
+	}
+	if header.Checkpoint {
+		a.checkpoints.keep(a.r.machine.View())
+	}
+	if a.logBytes.Add(int64(len(entry.Data)+entryCost)) >= a.r.leastSnapshotBytes() {
+		nudge(a.grew)
+	}
+	return applied{entry.Term, outcomes}
+}
+
+// StoreConfiguration moves the machine's index past a change of servers. After a
+// leader's first entry, then, every index is one that the machine will reach.
+func (a *applier) StoreConfiguration(index uint64, _ raft.Configuration) { a.r.machine.Pass(index) }
+
+func (a *applier) Snapshot() (raft.FSMSnapshot, error) {
+	return snapshot{a.r.ctx, a.r.machine.View()}, nil
+}
+
+func (a *applier) Restore(data io.ReadCloser) error {
+	if err := a.r.machine.Restore(data); err != nil {
+		a.r.halt(a.r.store.Explain("read the snapshot", fmt.Errorf("it is %w", err)))
+	}
+	a.logBytes.Store(0)
+	return a.r.store.AlignLog()
+}
+
+type snapshot struct {
+	ctx   context.Context
+	state *fsm.State
+}
+
+// Persist leaves the sink to Raft: closing it after a failure would publish a
+// cut-off snapshot.
+func (s snapshot) Persist(sink raft.SnapshotSink) error { return s.state.Save(untilDone{s.ctx, sink}) }
+
+func (snapshot) Release() {}
+
+// untilDone keeps a long snapshot from holding up a shutdown.
+type untilDone struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (u untilDone) Write(p []byte) (int, error) {
+	if err := u.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return u.w.Write(p)
+}
+
+// nudge wakes whoever waits on a channel with room for one.
+func nudge(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

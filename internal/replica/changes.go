@@ -1,0 +1,126 @@
+package replica
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/nsd/nsd/api"
+)
+
+// catchUpTime is how soon a non-voter must reach the commit index to get a vote.
+const catchUpTime = time.Second
+
+var (
+	admitCall  = leaderCall[Application, struct{}]{"admit", changing((*leadership).admit)}
+	removeCall = leaderCall[string, struct{}]{"remove", changing((*leadership).remove)}
+)
+
+// changing runs changes of the roster one at a time, and only on a true leader.
+func changing[Request any](change func(*leadership, context.Context, Request) error,
+) func(*leadership, context.Context, Request) (struct{}, error) {
+	return func(l *leadership, ctx context.Context, req Request) (struct{}, error) {
+		l.changes.Lock()
+		defer l.changes.Unlock()
+		if _, err := l.readIndex(ctx); err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, change(l, ctx, req)
+	}
+}
+
+// admit takes an applicant as far towards being a voter as it can: its former
+// self goes out, it comes in with no vote, it catches up, and it gets a vote.
+func (l *leadership) admit(ctx context.Context, a Application) error {
+	s := a.Server
+	listed, known := l.r.roster().byID(s.ID)
+	switch {
+	case listed == s:
+		return nil
+	case !known && a.Returning:
+		return api.NotFound.Errorf("the server %q was removed from its cluster; "+
+			"to add it again, start it with an empty data folder and --join", s.name())
+	}
+	if _, err := l.r.reportOf(ctx, s); err != nil {
+		return api.Unavailable.Errorf("the leader cannot reach %q at its advertised address: %s",
+			s.name(), api.AsError(err).Message)
+	}
+	if !known {
+		if err := l.makeWayFor(ctx, s); err != nil {
+			return err
+		}
+		l.r.log.Info("adding a server", "server", s.name(), "raft", s.Raft)
+	}
+	if listed.address() != s.address() { // this leaves a voter its vote
+		if err := l.settle(l.r.raft.AddNonvoter(s.ID, s.address(), 0, 0)); err != nil || listed.Voter {
+			return err
+		}
+	}
+	if !l.catchesUp(ctx, s, l.r.raft.CommitIndex(), func(r Report) uint64 { return r.Applied }) {
+		return api.Unavailable.Errorf("the server %q is still catching up", s.name())
+	}
+	return l.settle(l.r.raft.AddVoter(s.ID, s.address(), 0, 0))
+}
+
+// makeWayFor removes the servers whose name or address a new one has.
+func (l *leadership) makeWayFor(ctx context.Context, s Server) error {
+	for _, old := range l.r.roster() {
+		if old.name() != s.name() && old.Raft != s.Raft {
+			continue
+		}
+		if _, err := l.r.reportOf(ctx, old); err == nil {
+			return api.Conflict.Errorf("the server %q is running at %s; give this node another --id, or stop that one",
+				old.name(), old.Raft)
+		}
+		if err := l.dismiss(ctx, old); err != nil {
+			return api.Unavailable.Errorf("%s", api.AsError(err).Message)
+		}
+	}
+	return nil
+}
+
+// catchesUp reports whether a server's position reaches index within catchUpTime.
+func (l *leadership) catchesUp(ctx context.Context, s Server, index uint64, position func(Report) uint64) bool {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTime)
+	defer cancel()
+	for ok := true; ok; ok = pause(ctx, 5*time.Millisecond) {
+		if report, err := l.r.reportOf(ctx, s); err == nil && position(report) >= index {
+			return true
+		}
+	}
+	return false
+}
+
+// Remove takes a server out of the cluster, unless the rest would have no quorum.
+func (r *Replica) Remove(ctx context.Context, name string) error {
+	_, err := removeCall.do(ctx, r, false, name)
+	return err
+}
+
+func (l *leadership) remove(ctx context.Context, name string) error {
+	s, err := l.r.roster().byName(name)
+	if err != nil {
+		return err
+	}
+	return l.dismiss(ctx, s)
+}
+
+func (l *leadership) dismiss(ctx context.Context, s Server) error {
+	rest := l.r.roster().without(s.ID)
+	if reports := l.r.reports(ctx, rest); rest.margin(reports.answered) < 0 {
+		return api.Conflict.Errorf("without %q, too few voters are up for a quorum; "+
+			"add a server, or first bring back or remove those that are down", s.name())
+	}
+	if s.ID == l.r.self.ID { // leave it to a successor, so that there is no gap
+		if _, err := l.transfer(ctx, ""); err != nil {
+			return err
+		}
+		return errNotLeader
+	}
+	l.r.log.Info("removing a server", "server", s.name(), "raft", s.Raft)
+	return l.settle(l.r.raft.RemoveServer(s.ID, 0, 0))
+}
+
+// settle waits until a change of the roster is committed.
+func (l *leadership) settle(change raft.Future) error { return classify(await(l.ctx, change)) }

@@ -1,0 +1,107 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/peer"
+)
+
+const (
+	searchPause = 50 * time.Millisecond
+	belongPause = 250 * time.Millisecond
+)
+
+var joinMethod = peer.Method[Application, struct{}]{Name: "join", Intro: true}
+
+// An Application asks that a server be a voter, at its present addresses.
+type Application struct {
+	Server Server
+	// Returning says that it has been one. If it is not listed, it was removed.
+	Returning bool
+}
+
+// belong finds the node's cluster, and then sees to it that the cluster lists the
+// node as it is, or that the node stops.
+func (r *Replica) belong() {
+	waiting := complaint{r: r, message: "waiting for the cluster", since: time.Now()}
+	for r.identity.Load().Cluster == "" {
+		if err := r.findCluster(); err != nil {
+			if waiting.about(err); !pause(r.ctx, searchPause) {
+				return
+			}
+		}
+	}
+	if err := r.enter(); err != nil {
+		r.stop(err)
+		return
+	}
+	for ok := true; ok; ok = pause(r.ctx, belongPause) {
+		admitted := r.identity.Load().Admitted
+		if admitted && r.view.Load().hasLeader() && slices.Contains(r.roster(), r.self) || r.leaving.Load() {
+			continue
+		}
+		switch err := r.apply(admitted); {
+		case errors.Is(err, api.NotFound), errors.Is(err, api.Conflict):
+			r.stop(errors.New(api.AsError(err).Message))
+		case err != nil && !admitted:
+			waiting.about(err)
+		case err == nil && !admitted:
+			id := *r.identity.Load()
+			id.Admitted = true
+			if r.saveIdentity(id) == nil {
+				r.log.Info("joined the cluster", "cluster", id.Cluster)
+			}
+		}
+	}
+}
+
+// apply sends this node's application to the leader or, if it knows none, through
+// any server that it has heard of.
+func (r *Replica) apply(returning bool) error {
+	application := Application{Server: r.self, Returning: returning}
+	if r.view.Load().hasLeader() {
+		_, err := r.passOnJoin(r.ctx, application)
+		return err
+	}
+	contacts, err := r.contacts()
+	for _, s := range append(r.roster().without(r.self.ID), contacts...) {
+		ctx, cancel := context.WithTimeout(r.ctx, holdTime)
+		_, err = joinMethod.Call(ctx, r.net, peer.Target{Addr: s.Raft}, application)
+		cancel()
+		if !errors.Is(err, api.Unavailable) && !errors.Is(err, api.OutcomeUnknown) {
+			return err
+		}
+	}
+	if err == nil {
+		err = errNoLeader
+	}
+	return err
+}
+
+func (r *Replica) passOnJoin(ctx context.Context, a Application) (struct{}, error) {
+	if !r.view.Load().hasLeader() { // the applicant has others to try
+		return struct{}{}, errNoLeader
+	}
+	return admitCall.do(ctx, r, true, a)
+}
+
+// A complaint logs why a node is waiting: not at first, when waiting is normal,
+// and then only now and again.
+type complaint struct {
+	r       *Replica
+	message string
+	since   time.Time
+}
+
+func (c *complaint) about(err error) {
+	const grace, gap = 2 * time.Second, 30 * time.Second
+	if time.Since(c.since) >= grace {
+		c.r.log.Warn(c.message, "cause", fmt.Sprint(err))
+		c.since = time.Now().Add(gap)
+	}
+}

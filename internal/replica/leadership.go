@@ -1,0 +1,165 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/fsm"
+)
+
+const (
+	// noticeDelay is how long after a commit the followers are told of it, unless
+	// the next entry tells them. Raft alone would take a CommitTimeout or two.
+	noticeDelay = time.Millisecond
+	// minTickGap keeps keys that expire one by one from costing an entry each.
+	minTickGap = time.Second
+)
+
+// A leadership is all that this node does as the leader of one term.
+//
+// It commits in groups: while one entry is in flight, the next collects. There
+// is no timer, so a lone caller never waits.
+type leadership struct {
+	r    *Replica
+	term uint64
+	ctx  context.Context // ends with the term, or when this node stops leading
+
+	// opened is closed once an entry of this term is applied. Only then is the
+	// machine sure to hold all that earlier leaders acknowledged.
+	opened chan struct{}
+	queue  queue
+	rounds rounds
+	room   room
+	clock  time.Time // how far the entries have accounted for time
+
+	turn    sync.Mutex // held while an entry is in flight, or the lead is handed over
+	changes sync.Mutex // held while the roster is changed
+}
+
+func newLeadership(r *Replica, v *view) *leadership {
+	l := &leadership{r: r, term: v.term, ctx: v.ctx, opened: make(chan struct{}), clock: time.Now()}
+	l.queue.filled = make(chan struct{}, 1)
+	l.rounds.init()
+	return l
+}
+
+// propose queues an encoded command and waits until it is applied.
+func (l *leadership) propose(ctx context.Context, command []byte) (fsm.Outcome, error) {
+	b, place, err := l.queue.add(command)
+	if err == nil {
+		err = l.wait(ctx, b)
+	}
+	if err != nil {
+		return fsm.Outcome{}, err
+	}
+	return b.outcomes[place], nil
+}
+
+func (l *leadership) wait(ctx context.Context, b *batch) error {
+	select {
+	case <-b.done:
+		return b.err
+	case <-ctx.Done():
+		return api.OutcomeUnknown.Errorf("the request was given up")
+	case <-l.ctx.Done():
+	}
+	if !l.queue.close(b) {
+		return errNotLeader
+	}
+	select {
+	case <-b.done:
+		return b.err
+	case <-time.After(electionTimeout): // Raft is stuck, or shut down
+		return api.OutcomeUnknown.Errorf("the leader was lost")
+	}
+}
+
+// run proposes one entry after another until the leadership ends.
+func (l *leadership) run() {
+	for l.ctx.Err() == nil && !l.commit() {
+		pause(l.ctx, retryPause)
+	}
+	if l.ctx.Err() != nil {
+		return
+	}
+	close(l.opened)
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for l.awaitWork(timer) {
+		l.commit()
+	}
+}
+
+// awaitWork returns when commands are queued or a tick is due, and reports
+// whether the leadership goes on. When it falls idle it tells the followers how
+// far the log is committed.
+func (l *leadership) awaitWork(timer *time.Timer) bool {
+	timer.Reset(noticeDelay)
+	for noticed := false; l.queue.empty(); {
+		select {
+		case <-l.ctx.Done():
+			return false
+		case <-l.queue.filled:
+		case <-timer.C:
+			if noticed {
+				return true
+			}
+			noticed = true
+			l.startRound()
+			if due, ok := l.r.machine.Due(); ok {
+				timer.Reset(max(due-time.Since(l.clock)+time.Millisecond, minTickGap))
+			}
+		}
+	}
+	return l.ctx.Err() == nil
+}
+
+// commit logs the next batch, and reports whether it was applied in this term.
+func (l *leadership) commit() bool {
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	if l.ctx.Err() != nil {
+		return false
+	}
+	b := l.queue.take()
+	defer close(b.done)
+
+	start := time.Now()
+	elapsed := start.Sub(l.clock).Truncate(time.Millisecond)
+	l.clock = l.clock.Add(elapsed)
+	header := fsm.Header{
+		Term:       l.term,
+		ElapsedMs:  elapsed.Milliseconds(),
+		Full:       l.room.check(l.r, start),
+		Checkpoint: b.checkpoint,
+	}
+	future := l.r.raft.Apply(header.Entry(b.commands), 0)
+	if b.err = classify(future.Error()); b.err != nil {
+		return false
+	}
+	response, ok := future.Response().(applied)
+	if !ok { // the node halted in mid-apply
+		b.err = api.OutcomeUnknown.Errorf("the leader has failed")
+		return false
+	}
+	b.index, b.outcomes = future.Index(), response.outcomes
+	l.r.metrics.committed(len(b.commands), time.Since(start))
+	return response.term == l.term
+}
+
+// classify says of Raft's error whether the entry may yet be applied.
+func classify(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrEnqueueTimeout),
+		errors.Is(err, raft.ErrLeadershipTransferInProgress):
+		return errNotLeader
+	}
+	return api.OutcomeUnknown.Errorf("%v", err)
+}

@@ -1,0 +1,131 @@
+package replica
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/peer"
+)
+
+// A Server is a member of the cluster.
+type Server struct {
+	ID         raft.ServerID // its name, "/", and its folder's instance ID
+	Raft, HTTP string
+	Voter      bool
+}
+
+func (s Server) name() string {
+	name, _, _ := strings.Cut(string(s.ID), "/")
+	return name
+}
+
+// address is what Raft stores for the server and hands back when it dials. It
+// has the ID, for the handshake, and the HTTP address, so that the configuration
+// alone describes the cluster.
+func (s Server) address() raft.ServerAddress {
+	return raft.ServerAddress(string(s.ID) + " " + s.Raft + " " + s.HTTP)
+}
+
+func serverAt(address raft.ServerAddress) Server {
+	id, rest, _ := strings.Cut(string(address), " ")
+	raftAddr, httpAddr, _ := strings.Cut(rest, " ")
+	return Server{ID: raft.ServerID(id), Raft: raftAddr, HTTP: httpAddr}
+}
+
+func (s Server) target() peer.Target { return peer.Target{ID: string(s.ID), Addr: s.Raft} }
+
+// inRaft returns the server as a voter of a new cluster.
+func (s Server) inRaft() raft.Server {
+	return raft.Server{ID: s.ID, Address: s.address(), Suffrage: raft.Voter}
+}
+
+// header starts a message of Raft's from the server.
+func (s Server) header() raft.RPCHeader {
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(s.ID), Addr: []byte(s.address())}
+}
+
+func (s Server) reply() api.Server {
+	return api.Server{ID: s.name(), HTTP: s.HTTP, Raft: s.Raft, Voter: s.Voter}
+}
+
+// A roster is the servers of a configuration.
+type roster []Server
+
+// roster returns the latest configuration that this node has, by name.
+func (r *Replica) roster() roster {
+	listed := r.raft.GetConfiguration().Configuration().Servers
+	servers := make(roster, len(listed))
+	for i, s := range listed {
+		servers[i] = serverAt(s.Address)
+		servers[i].Voter = s.Suffrage == raft.Voter
+	}
+	slices.SortFunc(servers, func(a, b Server) int { return strings.Compare(a.name(), b.name()) })
+	return servers
+}
+
+func (servers roster) find(match func(Server) bool) (Server, bool) {
+	if i := slices.IndexFunc(servers, match); i >= 0 {
+		return servers[i], true
+	}
+	return Server{}, false
+}
+
+func (servers roster) byID(id raft.ServerID) (Server, bool) {
+	return servers.find(func(s Server) bool { return s.ID == id })
+}
+
+func (servers roster) byName(name string) (Server, error) {
+	s, ok := servers.find(func(s Server) bool { return s.name() == name })
+	if !ok {
+		return s, api.NotFound.Errorf("the cluster has no server %q; `nsd status` lists them", name)
+	}
+	return s, nil
+}
+
+func (servers roster) without(id raft.ServerID) roster {
+	return slices.DeleteFunc(slices.Clone(servers), func(s Server) bool { return s.ID == id })
+}
+
+// margin returns by how many the voters for whom counts is true exceed a
+// quorum. It is negative if they are too few.
+func (servers roster) margin(counts func(Server) bool) int {
+	var voters, counted int
+	for _, s := range servers {
+		if s.Voter {
+			voters++
+			if counts(s) {
+				counted++
+			}
+		}
+	}
+	return counted - (voters/2 + 1)
+}
+
+// An answer is one server's reply, or why there is none.
+type answer[Reply any] struct {
+	reply Reply
+	err   error
+}
+
+// gather asks all servers at once.
+func gather[Reply any](servers roster, ask func(Server) (Reply, error)) map[raft.ServerID]answer[Reply] {
+	var (
+		mu      sync.Mutex
+		asking  sync.WaitGroup
+		answers = map[raft.ServerID]answer[Reply]{}
+	)
+	for _, s := range servers {
+		asking.Go(func() {
+			reply, err := ask(s)
+			mu.Lock()
+			defer mu.Unlock()
+			answers[s.ID] = answer[Reply]{reply, err}
+		})
+	}
+	asking.Wait()
+	return answers
+}

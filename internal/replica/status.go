@@ -1,0 +1,120 @@
+package replica
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/peer"
+	"github.com/nsd/nsd/internal/record"
+)
+
+const reportTimeout = time.Second
+
+var reportMethod = peer.Method[struct{}, Report]{Name: "report"}
+
+// A Report is how a server is, in its own words.
+type Report struct {
+	State     api.NodeState
+	Term      uint64
+	Applied   uint64
+	LastIndex uint64
+	Leaving   bool
+	Version   string
+	// Format is the highest that it reads. A release that brings a new one may
+	// write that only once every server has reported it.
+	Format int
+}
+
+// Status returns this node's own view, which needs no quorum.
+func (r *Replica) Status() api.Status {
+	v := r.view.Load()
+	status := api.Status{
+		ID:           r.cfg.Name,
+		State:        r.state(v),
+		Leader:       v.leader.name(),
+		Term:         v.term,
+		ClusterID:    r.identity.Load().Cluster,
+		Version:      r.cfg.Version,
+		AppliedIndex: r.machine.Index(),
+	}
+	for _, s := range r.roster() {
+		status.Servers = append(status.Servers, s.reply())
+	}
+	return status
+}
+
+func (r *Replica) state(v *view) api.NodeState {
+	switch {
+	case v.lead != nil:
+		return api.Leader
+	case !r.isVoter():
+		return api.Joining
+	case r.raft.State() == raft.Candidate:
+		return api.Candidate
+	}
+	return api.Follower
+}
+
+func (r *Replica) report(context.Context, struct{}) (Report, error) {
+	if r.store.Stalled() {
+		return Report{}, api.Unavailable.Errorf("its disk is stalled")
+	}
+	v := r.view.Load()
+	return Report{
+		State:     r.state(v),
+		Term:      v.term,
+		Applied:   r.machine.Index(),
+		LastIndex: r.raft.LastIndex(),
+		Leaving:   r.leaving.Load(),
+		Version:   r.cfg.Version,
+		Format:    record.Format,
+	}, nil
+}
+
+func (r *Replica) reportOf(ctx context.Context, s Server) (Report, error) {
+	if s.ID == r.self.ID {
+		return r.report(ctx, struct{}{})
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	return reportMethod.Call(ctx, r.net, s.target(), struct{}{})
+}
+
+type reports map[raft.ServerID]answer[Report]
+
+func (r *Replica) reports(ctx context.Context, servers roster) reports {
+	return gather(servers, func(s Server) (Report, error) { return r.reportOf(ctx, s) })
+}
+
+func (rs reports) answered(s Server) bool { return rs[s.ID].err == nil }
+
+// Health asks every server how it is.
+func (r *Replica) Health(ctx context.Context) api.Health {
+	servers := r.roster()
+	reports := r.reports(ctx, servers)
+	var health api.Health
+	var front, term uint64
+	for _, s := range servers {
+		report := reports[s.ID].reply
+		front = max(front, report.Applied)
+		if report.State == api.Leader && report.Term > term {
+			health.Leader, term = s.name(), report.Term
+		}
+	}
+	for _, s := range servers {
+		row := api.ServerHealth{Server: s.reply()}
+		if a := reports[s.ID]; a.err != nil {
+			row.Error = api.AsError(a.err).Message
+		} else {
+			row.State, row.Version = a.reply.State, a.reply.Version
+			row.AppliedIndex, row.Lag = a.reply.Applied, front-a.reply.Applied
+		}
+		health.Servers = append(health.Servers, row)
+	}
+	margin := servers.margin(reports.answered)
+	health.Quorum, health.MayFail = margin >= 0 && health.Leader != "", max(margin, 0)
+	return health
+}

@@ -1,0 +1,181 @@
+package replica
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/nsd/nsd/internal/peer"
+)
+
+const (
+	rpcTimeout = 5 * time.Second
+	// snapshotRate is how much of a snapshot must be sent in each rpcTimeout.
+	snapshotRate = 8 << 20
+	pooledConns  = 3 // appends, heartbeats and confirmations
+	redialPause  = 25 * time.Millisecond
+)
+
+var errStalled = errors.New("this node's disk is stalled")
+
+// transport is Raft's network transport with its traps taken out. It embeds the
+// concrete type, since hiding RequestPreVote would turn pre-vote off.
+type transport struct {
+	*raft.NetworkTransport
+	r *Replica
+
+	followers sync.Map     // raft.ServerID to *follower
+	sending   atomic.Int32 // snapshots
+	fedAt     atomic.Int64 // when a follower that is far behind last took something, in Unix ns
+}
+
+// A follower is what appends have shown of a server.
+type follower struct {
+	match atomic.Uint64
+	down  atomic.Bool
+}
+
+func newTransport(r *Replica) *transport {
+	resolve := func(address raft.ServerAddress) peer.Target { return serverAt(address).target() }
+	inner := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream:                  r.net.Stream(r.self.address(), resolve),
+		Logger:                  raftLogger(r.log),
+		MaxPool:                 pooledConns,
+		MaxRPCsInFlight:         1, // pipelining can deadlock replication
+		Timeout:                 rpcTimeout,
+		MsgpackUseNewTimeFormat: true,
+	})
+	inner.TimeoutScale = snapshotRate
+	return &transport{NetworkTransport: inner, r: r}
+}
+
+// SetHeartbeatHandler declines Raft's fast path, which changes the term beside
+// the main loop and can make replicas diverge.
+func (t *transport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+// fresh repeats a call that fails on a pooled connection whose other end has
+// since restarted. A vote lost that way would cost a whole election timeout.
+func fresh(call func() error) (err error) {
+	for range pooledConns + 1 {
+		if err = call(); err == nil || !peer.WasSent(err) || errors.Is(err, os.ErrDeadlineExceeded) {
+			break
+		}
+	}
+	return err
+}
+
+func (t *transport) RequestVote(id raft.ServerID, to raft.ServerAddress,
+	req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse,
+) error {
+	return fresh(func() error { return t.NetworkTransport.RequestVote(id, to, req, resp) })
+}
+
+func (t *transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress,
+	req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse,
+) error {
+	return fresh(func() error { return t.NetworkTransport.RequestPreVote(id, to, req, resp) })
+}
+
+func (t *transport) TimeoutNow(id raft.ServerID, to raft.ServerAddress,
+	req *raft.TimeoutNowRequest, resp *raft.TimeoutNowResponse,
+) error {
+	return fresh(func() error { return t.NetworkTransport.TimeoutNow(id, to, req, resp) })
+}
+
+// appendOnce is silent while the disk is stalled, so that another node takes
+// over: Raft's heartbeats would go on without it.
+func (t *transport) appendOnce(id raft.ServerID, to raft.ServerAddress,
+	req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse,
+) error {
+	if t.r.store.Stalled() {
+		return errStalled
+	}
+	return fresh(func() error { return t.NetworkTransport.AppendEntries(id, to, req, resp) })
+}
+
+func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress,
+	req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse,
+) error {
+	last := req.PrevLogEntry + uint64(len(req.Entries))
+	if last == 0 { // a heartbeat, whose backoff is short
+		return t.appendOnce(id, to, req, resp)
+	}
+	// A follower commits up to its own last entry, which may be a stale one that
+	// this message does not vouch for.
+	req.LeaderCommitIndex = min(req.LeaderCommitIndex, last)
+	err := t.insist(id, to, req.Term, func() error { return t.appendOnce(id, to, req, resp) })
+	if err == nil && resp.Success {
+		t.follower(id).match.Store(last)
+		if len(req.Entries) == maxAppendEntries {
+			t.fedAt.Store(time.Now().UnixNano())
+		}
+	}
+	return err
+}
+
+func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress,
+	req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader,
+) error {
+	// The data can be read only once, so first make sure of a live connection.
+	// A snapshot that has had to wait for one may be outdated: Raft picks again.
+	tries := 0
+	err := t.insist(id, to, req.Term, func() error {
+		tries++
+		return t.appendOnce(id, to, &raft.AppendEntriesRequest{RPCHeader: req.RPCHeader, Term: req.Term},
+			new(raft.AppendEntriesResponse))
+	})
+	if err != nil || tries > 1 {
+		return errors.Join(errors.New("the server was unreachable"), err)
+	}
+	t.sending.Add(1)
+	defer t.sending.Add(-1)
+	t.r.log.Info("sending a snapshot", "to", serverAt(to).name(), "index", req.LastLogIndex, "bytes", req.Size)
+	if err = t.NetworkTransport.InstallSnapshot(id, to, req, resp, data); err == nil {
+		t.fedAt.Store(time.Now().UnixNano())
+	}
+	return err
+}
+
+// insist repeats a call for as long as this node leads in term and lists the
+// server. If Raft saw the failures it would back off for up to ten seconds, and
+// a restarted follower would look healthy and be sent nothing.
+func (t *transport) insist(id raft.ServerID, to raft.ServerAddress, term uint64, call func() error) error {
+	f := t.follower(id)
+	for {
+		err := call()
+		if err == nil {
+			if f.down.Swap(false) {
+				t.r.log.Info("a server answers again", "server", serverAt(to).name())
+			}
+			return nil
+		}
+		v := t.r.view.Load()
+		if v.lead == nil || v.term != term || !pause(v.ctx, redialPause) {
+			return err
+		}
+		if s, listed := t.r.roster().byID(id); !listed || s.address() != to {
+			return err
+		}
+		if !f.down.Swap(true) {
+			t.r.log.Warn("a server does not answer", "server", serverAt(to).name(), "error", err)
+		}
+	}
+}
+
+func (t *transport) follower(id raft.ServerID) *follower {
+	f, ok := t.followers.Load(id)
+	if !ok {
+		f, _ = t.followers.LoadOrStore(id, new(follower))
+	}
+	return f.(*follower)
+}
+
+// feeding reports whether a follower is catching up from far behind.
+func (t *transport) feeding() bool {
+	return t.sending.Load() > 0 || time.Since(time.Unix(0, t.fedAt.Load())).Abs() < time.Second
+}

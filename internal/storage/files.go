@@ -1,0 +1,38 @@
+package storage
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+func (s *Store) has(name string) bool {
+	_, err := os.Stat(s.path(name))
+	return err == nil
+}
+
+// writeFile makes a private file that is either whole and durable, or not there.
+func writeFile(path string, write func(io.Writer) error) error {
+	temp := path + ".tmp"
+	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp)
+	if err := cmp.Or(write(f), f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(temp, path); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(path))
+}
+
+func syncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(f.Sync(), f.Close())
+}

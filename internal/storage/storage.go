@@ -1,0 +1,161 @@
+// Package storage keeps a node's data folder: its identity, the Raft log and
+// votes in bbolt, and the latest snapshot.
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/nsd/nsd/internal/record"
+)
+
+// The contents of a data folder.
+const (
+	dbFile      = "raft.db"
+	snapshotDir = "snapshots"
+	seedFile    = "seed"   // state from which the next start founds a cluster
+	formatFile  = "format" // tells a folder that lost its database from a new one
+)
+
+const (
+	formatLine = "nsd data folder, format %d\n"
+	cachedLogs = 128
+)
+
+// Options adjust a [Store]. All may be left out.
+type Options struct {
+	// OnFailure is called when the disk fails or hangs, or a file proves to be
+	// damaged, on the goroutine that met the fault, if there is one.
+	OnFailure func(error)
+	// OnSync is told how long each append to the log took.
+	OnSync func(time.Duration)
+	// BeforeWrite lets a test fail or hang a write. It is given the write's label.
+	BeforeWrite func(label string) error
+	// HangLimit is how long a write may take before the disk counts as hung.
+	HangLimit time.Duration
+}
+
+// A Store is an open data folder. Only one process can hold it.
+type Store struct {
+	Log       raft.LogStore
+	Stable    *stable
+	Snapshots raft.SnapshotStore
+
+	dir  string
+	db   *raftboltdb.BoltStore
+	disk *disk
+}
+
+// Open opens a data folder, which it creates if need be.
+func Open(dir string, opts Options) (*Store, error) {
+	if err := os.MkdirAll(filepath.Join(dir, snapshotDir), 0o700); err != nil {
+		return nil, fmt.Errorf("cannot create the data folder: %w", err)
+	}
+	s, err := open(dir, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.tidy(); err != nil {
+		s.Close()
+		return nil, s.disk.explain("prepare it", err)
+	}
+	s.disk.watch(opts)
+	return s, nil
+}
+
+func open(dir string, readOnly bool) (*Store, error) {
+	s := &Store{dir: dir, disk: &disk{dir: dir}}
+	err := s.checkFormat()
+	if err == nil {
+		err = safely(func() error { return s.openFiles(readOnly) })
+	}
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("the data folder %s is in use by another nsd; stop that one, or use another folder", dir)
+	}
+	if err != nil {
+		s.Close()
+		return nil, s.disk.explain("open it", err)
+	}
+	return s, nil
+}
+
+func (s *Store) checkFormat() error {
+	text, err := os.ReadFile(s.path(formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var format int
+	if _, err := fmt.Sscanf(string(text), formatLine, &format); err != nil {
+		return fmt.Errorf("the file %s is %w", formatFile, record.ErrDamaged)
+	}
+	if format > record.Format {
+		return fmt.Errorf("it has format %d and was %w", format, record.ErrNewer)
+	}
+	if info, err := os.Stat(s.path(dbFile)); err != nil || info.Size() == 0 {
+		return fmt.Errorf("it is %w: %s is missing or empty", record.ErrDamaged, dbFile)
+	}
+	return nil
+}
+
+func (s *Store) openFiles(readOnly bool) (err error) {
+	if s.db, err = openBolt(s.path(dbFile), readOnly); err != nil {
+		return err
+	}
+	s.Stable = &stable{db: s.db, disk: s.disk}
+	if s.Log, err = raft.NewLogCache(cachedLogs, &log{db: s.db, disk: s.disk}); err != nil {
+		return err
+	}
+	// One is kept: the log does not reach back to an older one for certain.
+	files, err := raft.NewFileSnapshotStore(s.dir, 1, io.Discard)
+	s.Snapshots = &snapshots{FileSnapshotStore: files, dir: s.path(snapshotDir), disk: s.disk}
+	return err
+}
+
+// tidy finishes or undoes whatever a crash cut short.
+func (s *Store) tidy() error {
+	entries, err := os.ReadDir(s.path(snapshotDir))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".tmp" { // Raft never removes a half-written snapshot
+			if err := os.RemoveAll(s.path(snapshotDir, entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.undoHalfBootstrap(); err != nil {
+		return err
+	}
+	return s.AlignLog()
+}
+
+func (s *Store) path(names ...string) string {
+	return filepath.Join(append([]string{s.dir}, names...)...)
+}
+
+// Stalled reports whether a write has been under way for suspiciously long.
+func (s *Store) Stalled() bool { return s.disk.stalled.Load() }
+
+// Explain adds to a fault of the folder's contents what the operator should do.
+func (s *Store) Explain(action string, err error) error { return s.disk.explain(action, err) }
+
+// Close releases the folder.
+func (s *Store) Close() error {
+	s.disk.stopWatching()
+	if s.db == nil {
+		return nil
+	}
+	return s.db.Close()
+}

@@ -1,0 +1,65 @@
+package nsd
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/internal/storage"
+)
+
+// Dump writes a dump, as GET /v1/dump/{kind} would, from the data folder of a
+// stopped server. That may lack the last writes that the others acknowledged,
+// and hold a last one that was never acknowledged.
+func Dump(w io.Writer, dataDir, kind string) error {
+	if err := fsm.CheckDump(kind); err != nil {
+		return err
+	}
+	state, err := storage.ReadState(dataDir)
+	if err != nil {
+		return err
+	}
+	return state.Dump(w, kind)
+}
+
+// VerifyBackup reads all of a backup, and returns the log index that it holds.
+func VerifyBackup(backup io.Reader) (index uint64, err error) {
+	state, err := loadBackup(backup)
+	if err != nil {
+		return 0, err
+	}
+	return state.Index, nil
+}
+
+func loadBackup(backup io.Reader) (*fsm.State, error) {
+	state, err := fsm.Load(backup)
+	if err != nil {
+		return nil, fmt.Errorf("the backup cannot be used: %w", err)
+	}
+	return state, nil
+}
+
+// Skip says how far to move the counters of old state. It must be at least as
+// many as were handed out since, or IDs will be handed out twice.
+type Skip struct {
+	IDs   uint64 // for every counter but that of datatypes
+	Types uint64
+}
+
+// Restore prepares an empty data folder from a backup, or writes nothing. A server
+// that starts there with neither Peers nor Join founds a new cluster, which
+// others can then join.
+func Restore(backup io.Reader, dataDir string, skip Skip) error {
+	state, err := loadBackup(backup)
+	if err != nil {
+		return err
+	}
+	state.Skip(skip.IDs, skip.Types)
+	return storage.Plant(dataDir, state)
+}
+
+// Recover is [Restore] from the data folder itself, for the survivor of a cluster
+// that has lost its quorum for good. The old files are kept in a folder within it.
+func Recover(dataDir string, skip Skip) error {
+	return storage.Replant(dataDir, func(state *fsm.State) { state.Skip(skip.IDs, skip.Types) })
+}
