@@ -85,7 +85,7 @@ func raceEnabled() bool {
 }
 
 // janitor is held so that the collector does not close it.
-var janitor io.Closer
+var janitor io.Closer //nolint:unused // only held
 
 // processTempDir makes a folder that outlives any one test. A shell removes it
 // when its input closes, which is when this process ends, however it ends.

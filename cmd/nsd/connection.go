@@ -1,0 +1,110 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/nsd/nsd/client"
+)
+
+// connection holds the flags of every client command. A noun embeds it, and its
+// verbs then get a client as an argument of Run.
+type connection struct {
+	Addr      []string      `group:"Connection:" env:"NSD_ADDR" default:"127.0.0.1:7400" placeholder:"HOST:PORT" help:"One or more servers; the rest are discovered. Default: ${default}."`
+	TokenFile string        `group:"Connection:" env:"NSD_TOKEN_FILE" placeholder:"FILE" help:"File that holds the token."`
+	TLSCA     string        `group:"Connection:" env:"NSD_TLS_CA" name:"tls-ca" placeholder:"FILE" help:"Use TLS, and trust the PEM certificates in this file."`
+	Timeout   time.Duration `group:"Connection:" env:"NSD_TIMEOUT" default:"5s" help:"How long each call keeps trying to reach the cluster."`
+	JSON      bool          `help:"Print each result as one line of JSON."`
+}
+
+// ProvideClient is called by kong for a Run method that takes a client.
+func (c *connection) ProvideClient() (*client.Client, error) {
+	if c.Timeout <= 0 {
+		return nil, usageError{errors.New("--timeout must be more than 0")}
+	}
+	token, err := readToken(c.TokenFile)
+	if err != nil {
+		return nil, fmt.Errorf("--token-file: %w", err)
+	}
+	trust, err := readCA(c.TLSCA)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-ca: %w", err)
+	}
+	for i, addr := range c.Addr {
+		c.Addr[i] = strings.TrimSpace(addr)
+	}
+	cl, err := client.New(client.Config{Addrs: c.Addr, Token: token, TLS: trust, Patience: c.Timeout})
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return cl, nil
+}
+
+const maxTokenBytes = 4096
+
+// readToken returns the one line of a token file, or nothing if path is empty.
+// A file with no token is an error: it must not turn access control off.
+func readToken(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	var token string
+	err := readLines(path, maxTokenBytes, func(line string) error {
+		line = strings.TrimSpace(line)
+		if line != "" && token != "" {
+			return errors.New("a token file holds one line; remove the others")
+		}
+		token += line
+		return nil
+	})
+	if err == nil && token == "" {
+		err = fmt.Errorf("%s is empty; put the token in it", path)
+	}
+	return token, err
+}
+
+func readCA(path string) (*tls.Config, error) {
+	if path == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return &tls.Config{RootCAs: roots}, nil
+}
+
+// staleFlag is embedded by the commands that read.
+type staleFlag struct {
+	Stale bool `help:"Read one server's own copy, which needs no quorum and may be behind."`
+}
+
+func (f staleFlag) options() []client.Option {
+	if f.Stale {
+		return []client.Option{client.Stale()}
+	}
+	return nil
+}
+
+// lookup is a name to be looked up, and how.
+type lookup struct {
+	Name string        `arg:"" help:"The name to look up."`
+	Wait time.Duration `placeholder:"30s" help:"Wait this long for the name to appear, 10m at most."`
+	staleFlag
+}
+
+func (l lookup) options() []client.Option {
+	if l.Wait != 0 {
+		return append(l.staleFlag.options(), client.Wait(l.Wait))
+	}
+	return l.staleFlag.options()
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nsd/nsd"
+)
+
+var devIDs = []string{"a", "b", "c"}
+
+const defaultPort = 7400
+
+type devCmd struct {
+	DataDir string `default:"nsd-data/dev" placeholder:"DIR" help:"Keep the nodes' data folders in here. Default: ./${default}."`
+	Port    uint16 `default:"7400" help:"The first of six ports on 127.0.0.1: HTTP and raft for each node."`
+}
+
+func (devCmd) Help() string {
+	return `The nodes share one process, but are as durable as any: stop it, start it again, and the state is there.
+
+Examples:
+
+	nsd dev
+	nsd dev --port 8400 --data-dir /tmp/scratch`
+}
+
+func (c *devCmd) Validate() error {
+	if last := math.MaxUint16 - 2*len(devIDs) + 1; c.Port == 0 || int(c.Port) > last {
+		return fmt.Errorf("--port is %d; give 1 to %d", c.Port, last)
+	}
+	return nil
+}
+
+func (c *devCmd) Run(ctx context.Context) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	var level slog.LevelVar
+	level.Set(slog.LevelWarn)
+
+	servers, err := c.start(newLogger(&level))
+	if err == nil {
+		err = c.watch(ctx, servers)
+	}
+	stop()                     // a second signal ends the process at once
+	level.Set(slog.LevelError) // the nodes would warn of each other's going
+	var closing errgroup.Group
+	for _, server := range servers {
+		closing.Go(server.Close)
+	}
+	return cmp.Or(err, closing.Wait())
+}
+
+// start returns the servers that it started, even if one fails.
+func (c *devCmd) start(logger *slog.Logger) (servers []*nsd.Server, err error) {
+	addr := func(offset int) string { return fmt.Sprint("127.0.0.1:", int(c.Port)+offset) }
+	peers := map[string]string{}
+	for i, id := range devIDs {
+		peers[id] = addr(2*i + 1)
+	}
+	for i, id := range devIDs {
+		server, err := nsd.Start(nsd.Config{
+			ID:      id,
+			DataDir: filepath.Join(c.DataDir, id),
+			HTTP:    addr(2 * i),
+			Raft:    peers[id],
+			Peers:   peers,
+			Logger:  logger,
+		})
+		if err != nil {
+			return servers, err
+		}
+		servers = append(servers, server)
+	}
+	return servers, nil
+}
+
+// watch greets the user once all servers are ready. It returns when one of them
+// fails or ctx ends.
+func (c *devCmd) watch(ctx context.Context, servers []*nsd.Server) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, server := range servers {
+		group.Go(func() error {
+			select {
+			case <-server.Done():
+				return server.Err()
+			case <-ctx.Done():
+				return nil
+			}
+		})
+	}
+	group.Go(func() error {
+		for _, server := range servers {
+			if err := server.Ready(ctx); err != nil {
+				return err
+			}
+		}
+		c.greet(servers)
+		return nil
+	})
+	if err := group.Wait(); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+func (c *devCmd) greet(servers []*nsd.Server) {
+	var nodes, addrFlag string
+	for i, server := range servers {
+		nodes += fmt.Sprintf("  %s  http://%s\n", devIDs[i], server.HTTPAddr())
+	}
+	if c.Port != defaultPort {
+		addrFlag = " --addr " + servers[0].HTTPAddr()
+	}
+	notef(`Three nodes are ready, with their data in %s:
+
+%s
+Try, in another terminal:
+
+  curl -d '{"name":"checkpoint"}' %s/v1/tags
+  nsd status%s
+
+Ctrl-C stops them.`, c.DataDir, nodes, servers[1].HTTPAddr(), addrFlag)
+}

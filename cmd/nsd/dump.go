@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nsd/nsd"
+)
+
+type dumpCmd struct {
+	connection
+	staleFlag
+	Kind    string  `arg:"" optional:"" enum:"all,cells,jobs,tags,types" default:"all" help:"One of ${enum}."`
+	DataDir *string `placeholder:"DIR" help:"Read this folder of a stopped node, and ask no server."`
+}
+
+func (dumpCmd) Help() string {
+	return `The dump is one consistent view, in Open MPI's layout.
+
+Examples:
+
+	nsd dump tags
+	nsd dump --data-dir nsd-data/a`
+}
+
+func (c *dumpCmd) Run(ctx context.Context, out *printer) error {
+	if c.JSON {
+		return usageError{errors.New("a dump is text only; for JSON use a list, such as nsd tag list --json")}
+	}
+	kind := c.Kind
+	if kind == "all" {
+		kind = ""
+	}
+	if c.DataDir != nil {
+		return nsd.Dump(out.w, *c.DataDir, kind)
+	}
+	cl, err := c.ProvideClient()
+	if err != nil {
+		return err
+	}
+	return cl.Dump(ctx, out.w, kind, c.options()...)
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
+)
+
+type jobCmd struct {
+	connection
+	Create jobCreateCmd `cmd:"" help:"Print the ID of a new job, or of the one that has the name."`
+	Get    jobGetCmd    `cmd:"" help:"Show one job."`
+	List   jobListCmd   `cmd:"" help:"List all jobs, or those under one."`
+	Peers  jobPeersCmd  `cmd:"" help:"List the process name of each vpid that a job has reserved."`
+	Delete jobDeleteCmd `cmd:"" help:"Delete a job and free its name. Its ID is never used again."`
+}
+
+func (jobCmd) Help() string {
+	return `A JOB of digits is an ID, and any other is a name. Write name:7 for the name 7.
+
+Examples:
+
+	nsd job create train
+	nsd job create eval --parent train
+	nsd job list --descendants-of train
+	nsd job delete eval`
+}
+
+const jobColumns = "JOB CELL PARENT ROOT VPIDS NAME"
+
+func jobFields(j api.Job) []any {
+	var parent any = "-"
+	if j.Parent != nil {
+		parent = *j.Parent
+	}
+	return []any{j.Job, j.Cell, parent, j.Root, j.NextVpid, j.Name}
+}
+
+type jobCreateCmd struct {
+	Name   *string `arg:"" optional:"" help:"The job's name. With none, the job is always new."`
+	Cell   *uint32 `placeholder:"ID" help:"The job's cell. Default: 0."`
+	Parent *jobRef `placeholder:"JOB" help:"The job that this one is spawned from."`
+	Renew  bool    `help:"Move the name to a new job if the one that has it is over."`
+}
+
+func (c *jobCreateCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	op := api.CreateJob{Name: c.Name, Cell: c.Cell, Renew: c.Renew}
+	if c.Parent != nil {
+		parent, err := c.Parent.id(ctx, cl)
+		if err != nil {
+			return err
+		}
+		op.Parent = &parent
+	}
+	job, err := cl.CreateJob(ctx, op)
+	if err != nil {
+		return err
+	}
+	out.row(job, job.Job)
+	return nil
+}
+
+type jobGetCmd struct {
+	jobArg
+	staleFlag
+}
+
+func (c *jobGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	job, err := c.Job.get(ctx, cl, c.options()...)
+	if err != nil {
+		return err
+	}
+	out.heading(jobColumns)
+	out.row(job, jobFields(job)...)
+	return nil
+}
+
+type jobListCmd struct {
+	ChildrenOf    *jobRef `xor:"under" placeholder:"JOB" help:"Only the children of this job."`
+	DescendantsOf *jobRef `xor:"under" placeholder:"JOB" help:"Only its children, their children, and so on."`
+	staleFlag
+}
+
+func (c *jobListCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	ancestor, under := c.ChildrenOf, cl.Children
+	if ancestor == nil {
+		ancestor, under = c.DescendantsOf, cl.Descendants
+	}
+	if ancestor == nil {
+		return printList(out, jobColumns, cl.Jobs(ctx, c.options()...), jobFields)
+	}
+	id, err := ancestor.id(ctx, cl, c.options()...)
+	if err != nil {
+		return err
+	}
+	return printList(out, jobColumns, under(ctx, id, c.options()...), jobFields)
+}
+
+type jobPeersCmd struct {
+	jobArg
+	staleFlag
+}
+
+func (c *jobPeersCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	id, err := c.Job.id(ctx, cl, c.options()...)
+	if err != nil {
+		return err
+	}
+	for name, err := range cl.Peers(ctx, id, c.options()...) {
+		if err != nil {
+			return err
+		}
+		out.row(api.Peer{Name: name}, name)
+	}
+	return nil
+}
+
+type jobDeleteCmd struct {
+	jobArg
+	Force bool `help:"Delete it even if it has live members."`
+}
+
+func (c *jobDeleteCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	id, err := c.Job.id(ctx, cl)
+	if err != nil {
+		return err
+	}
+	if err := cl.DeleteJob(ctx, id, c.Force); err != nil {
+		return err
+	}
+	out.text(api.Empty{}, "")
+	return nil
+}

@@ -1,0 +1,123 @@
+// Command nsd runs the name service and is its command-line client.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/nsd/nsd/api"
+)
+
+type commands struct {
+	Dev   devCmd   `cmd:"" group:"Servers:" help:"Run three nodes on this machine, to try nsd out."`
+	Serve serveCmd `cmd:"" group:"Servers:" help:"Run one node of a cluster." envprefix:"NSD_SERVE_"`
+
+	Tag    tagCmd    `cmd:"" group:"Names:" help:"Assign and look up message tags."`
+	Type   typeCmd   `cmd:"" group:"Names:" help:"Define and look up datatype IDs."`
+	Cell   cellCmd   `cmd:"" group:"Names:" help:"Number groups of machines, and the machines in them."`
+	Job    jobCmd    `cmd:"" group:"Names:" help:"Create, look up and delete jobs."`
+	Vpid   vpidCmd   `cmd:"" group:"Names:" help:"Reserve process numbers in a job."`
+	Name   nameCmd   `cmd:"" group:"Names:" help:"Make a process name."`
+	Limits limitsCmd `cmd:"" group:"Names:" help:"Show or set the highest ID of each space."`
+	Dump   dumpCmd   `cmd:"" group:"Names:" help:"Print the state as text, from a cluster or a data folder."`
+
+	Status  statusCmd  `cmd:"" group:"Operating:" help:"Show each server's role and lag, and how many may fail."`
+	Cluster clusterCmd `cmd:"" group:"Operating:" help:"Remove a server, move the leadership, or compare replicas."`
+	Backup  backupCmd  `cmd:"" group:"Operating:" help:"Save the whole state to a verified file."`
+	Restore restoreCmd `cmd:"" group:"Operating:" help:"Make a data folder for a new cluster from a backup."`
+	Recover recoverCmd `cmd:"" group:"Operating:" help:"Turn a survivor's data folder into a new cluster."`
+	Version versionCmd `cmd:"" group:"Operating:" help:"Print this program's version."`
+}
+
+const description = `A replicated name service and job coordinator.
+
+Examples:
+
+	nsd dev                      # in one terminal
+	nsd tag assign checkpoint    # in another: prints 2000
+	nsd status`
+
+const (
+	exitDone        = 0
+	exitFailed      = 1
+	exitUsage       = 2
+	exitUnreachable = 3 // or the outcome is unknown
+)
+
+func main() {
+	err := run(os.Args[1:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "nsd:", err)
+	}
+	os.Exit(exitCode(err))
+}
+
+func run(args []string) error {
+	parser := kong.Must(&commands{},
+		kong.Name("nsd"),
+		kong.Description(description),
+		kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 100},
+		kong.BindTo(context.Background(), (*context.Context)(nil)),
+		exactValues(),
+	)
+	if len(args) == 0 {
+		// This is a usage error, and the help is the best message for it.
+		parser.Stdout = os.Stderr
+		parser.Exit = func(int) { os.Exit(exitUsage) }
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(commandFirst(args))
+	if err != nil {
+		return usageError{fmt.Errorf("%w (see %s --help)", err, commandPath(err))}
+	}
+	out := newPrinter(os.Stdout, wantsJSON(command))
+	return cmp.Or(command.Run(out), out.flush())
+}
+
+// commandFirst accepts two habits from other tools: "nsd help tag", and flags
+// before the command. Those cannot be global flags, since serve has a
+// --token-file and a --tls-ca of its own.
+func commandFirst(args []string) []string {
+	if args[0] == "help" {
+		return slices.Concat(args[1:], []string{"--help"})
+	}
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case !strings.HasPrefix(arg, "-"):
+			return slices.Concat(args[i:i+1], args[:i], args[i+1:])
+		case slices.Contains([]string{"--addr", "--token-file", "--tls-ca", "--timeout"}, arg):
+			i++ // its value
+		}
+	}
+	return args
+}
+
+// commandPath names the command that was being parsed when err arose.
+func commandPath(err error) string {
+	if e, ok := errors.AsType[*kong.ParseError](err); ok && e.Context != nil && e.Context.Selected() != nil {
+		return e.Context.Selected().FullPath()
+	}
+	return "nsd"
+}
+
+// A usageError is a command line that cannot work, whatever the cluster holds.
+type usageError struct{ error }
+
+func exitCode(err error) int {
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.As(err, new(usageError)):
+		return exitUsage
+	case errors.Is(err, api.Unavailable), errors.Is(err, api.OutcomeUnknown):
+		return exitUnreachable
+	}
+	return exitFailed
+}

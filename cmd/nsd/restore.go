@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/nsd/nsd"
+)
+
+// skipFlags has no default for --skip: only the operator knows how many IDs may
+// have been handed out since the state was saved.
+type skipFlags struct {
+	Skip      uint64  `required:"" placeholder:"N" help:"Move every counter forward by N: more than can have been handed out since."`
+	SkipTypes *uint64 `placeholder:"N" help:"Use this in place of --skip for datatype IDs, of which there are 254 by default."`
+}
+
+func (f skipFlags) skip() nsd.Skip {
+	if f.SkipTypes != nil {
+		return nsd.Skip{IDs: f.Skip, Types: *f.SkipTypes}
+	}
+	return nsd.Skip{IDs: f.Skip, Types: f.Skip}
+}
+
+func noteNextSteps(done, dataDir string) {
+	notef("%s. Found the new cluster with: nsd serve --data-dir %s", done, dataDir)
+	notef("Then add each other server, on an empty data folder, with --join.")
+}
+
+type restoreCmd struct {
+	File    string `arg:"" help:"A file from nsd backup."`
+	DataDir string `required:"" placeholder:"DIR" help:"The data folder to make. It must be empty or missing."`
+	skipFlags
+}
+
+func (restoreCmd) Help() string {
+	return `Stop every server of the old cluster first.
+
+Example:
+
+	nsd restore nsd.bak --data-dir /var/lib/nsd --skip 1000000 --skip-types 10`
+}
+
+func (c *restoreCmd) Run() error {
+	f, err := os.Open(c.File)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := nsd.Restore(f, c.DataDir, c.skip()); err != nil {
+		return fmt.Errorf("restore %s: %w", c.File, err)
+	}
+	noteNextSteps("Restored", c.DataDir)
+	return nil
+}
+
+type recoverCmd struct {
+	DataDir string `required:"" placeholder:"DIR" help:"The data folder of the surviving server, which must be stopped."`
+	skipFlags
+}
+
+func (recoverCmd) Help() string {
+	return `This is for a quorum that is lost for good. The survivor may lack the latest writes.
+
+Example:
+
+	nsd recover --data-dir /var/lib/nsd --skip 1000000 --skip-types 10`
+}
+
+func (c *recoverCmd) Run() error {
+	if err := nsd.Recover(c.DataDir, c.skip()); err != nil {
+		return err
+	}
+	noteNextSteps("Recovered", c.DataDir)
+	return nil
+}

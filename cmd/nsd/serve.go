@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/nsd/nsd"
+)
+
+// dataRoot holds the default data folders.
+const dataRoot = "nsd-data"
+
+type serveCmd struct {
+	ID            string     `env:"ID" placeholder:"NAME" help:"This server's name in the cluster. Default: the host name."`
+	DataDir       string     `env:"DATA_DIR" placeholder:"DIR" help:"Where its state is kept. Default: ./nsd-data/ID."`
+	Quota         byteSize   `env:"QUOTA" placeholder:"SIZE" help:"Refuse new data once the state is this large. Default: 2GiB."`
+	SnapshotBytes byteSize   `env:"SNAPSHOT_BYTES" placeholder:"SIZE" help:"Take a snapshot after this much log. Default: half the state, at least 8MiB."`
+	LogLevel      slog.Level `env:"LOG_LEVEL" default:"info" help:"One of debug, info, warn, error."`
+
+	HTTP          string   `group:"Network:" env:"HTTP" default:"127.0.0.1:7400" help:"Listen for clients here."`
+	Raft          string   `group:"Network:" env:"RAFT" default:"127.0.0.1:7401" help:"Listen for other servers here."`
+	AdvertiseHTTP string   `group:"Network:" env:"ADVERTISE_HTTP" placeholder:"HOST:PORT" help:"Where others reach --http, if that differs."`
+	AdvertiseRaft string   `group:"Network:" env:"ADVERTISE_RAFT" placeholder:"HOST:PORT" help:"Where others reach --raft, if that differs."`
+	Peers         peerList `group:"Network:" env:"PEERS" placeholder:"ID=HOST:PORT,..." help:"The raft addresses of all founders, this one too; the same on each."`
+	Join          string   `group:"Network:" env:"JOIN" placeholder:"HOST:PORT" help:"Join the cluster of the server at this HTTP address."`
+
+	TokenFile     string `group:"Access:" env:"TOKEN_FILE" placeholder:"FILE" help:"File with the token that allows everything."`
+	ReadTokenFile string `group:"Access:" env:"READ_TOKEN_FILE" placeholder:"FILE" help:"File with a token that allows only reading."`
+	TLSCert       string `group:"Access:" env:"TLS_CERT" placeholder:"FILE" help:"This server's PEM certificate, for both ports."`
+	TLSKey        string `group:"Access:" env:"TLS_KEY" placeholder:"FILE" help:"The certificate's private key."`
+	TLSCA         string `group:"Access:" env:"TLS_CA" name:"tls-ca" placeholder:"FILE" help:"The authority that signed all servers' certificates."`
+	Insecure      bool   `group:"Access:" env:"INSECURE" help:"Listen beyond loopback without a token and TLS."`
+}
+
+func (serveCmd) Help() string {
+	return `With neither --peers nor --join, it is a cluster of one. Founders may start in any order, and every
+server restarts with the flags it had. SIGTERM hands the leadership over and stops; SIGHUP reloads the TLS files.
+
+Examples:
+
+	nsd serve
+
+	P=a=127.0.0.1:7401,b=127.0.0.1:7403,c=127.0.0.1:7405
+	nsd serve --id a --peers $P
+	nsd serve --id b --peers $P --http 127.0.0.1:7402 --raft 127.0.0.1:7403
+	nsd serve --id c --peers $P --http 127.0.0.1:7404 --raft 127.0.0.1:7405
+
+	nsd serve --id d --join 127.0.0.1:7400 --http 127.0.0.1:7406 --raft 127.0.0.1:7407`
+}
+
+func (c *serveCmd) Run(ctx context.Context) error {
+	config, err := c.config()
+	if err != nil {
+		return err
+	}
+	// Catch signals first: one that came during a long start would be fatal.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
+
+	server, err := nsd.Start(config)
+	if err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-reload:
+			if err := server.ReloadTLS(); err != nil {
+				config.Logger.Error("keeping the old certificates", "err", err)
+			}
+		case <-server.Done():
+			// Not Close: after a hung disk that might never return.
+			return server.Err()
+		case <-ctx.Done():
+			stop() // a second signal ends the process at once
+			return server.Close()
+		}
+	}
+}
+
+func (c *serveCmd) config() (config nsd.Config, err error) {
+	config = nsd.Config{
+		ID:            c.ID,
+		HTTP:          c.HTTP,
+		Raft:          c.Raft,
+		AdvertiseHTTP: c.AdvertiseHTTP,
+		AdvertiseRaft: c.AdvertiseRaft,
+		Peers:         c.Peers,
+		Join:          c.Join,
+		TLSCert:       c.TLSCert,
+		TLSKey:        c.TLSKey,
+		TLSCA:         c.TLSCA,
+		Insecure:      c.Insecure,
+		QuotaBytes:    int64(c.Quota),
+		SnapshotBytes: int64(c.SnapshotBytes),
+		Logger:        newLogger(c.LogLevel),
+	}
+	if config.ID == "" {
+		if config.ID, err = os.Hostname(); err != nil {
+			return config, fmt.Errorf("give --id, since the host name is unknown: %w", err)
+		}
+	}
+	config.DataDir = cmp.Or(c.DataDir, filepath.Join(dataRoot, config.ID))
+	if config.Token, err = readToken(c.TokenFile); err != nil {
+		return config, fmt.Errorf("--token-file: %w", err)
+	}
+	if config.ReadToken, err = readToken(c.ReadTokenFile); err != nil {
+		return config, fmt.Errorf("--read-token-file: %w", err)
+	}
+	if err := config.Validate(); err != nil {
+		return config, usageError{err}
+	}
+	return config, nil
+}
+
+func newLogger(level slog.Leveler) *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
