@@ -26,6 +26,9 @@ func Unseal(data []byte, pointers ...any) error {
 	if err := Check(data); err != nil {
 		return err
 	}
-	_, err := Decode(data[1:len(data)-crc32.Size], pointers...)
+	rest, err := Decode(data[1:len(data)-crc32.Size], pointers...)
+	if len(rest) > 0 {
+		return fmt.Errorf("%w: it has more values than this release knows", ErrNewer)
+	}
 	return err
 }
