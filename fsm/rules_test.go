@@ -60,7 +60,7 @@ func TestRulesFollowTheModel(t *testing.T) {
 		w := twin{newNode(t), newModel()}
 		for range 2 {
 			for _, op := range draw(t, rapid.SliceOfN(anOpOf(nameOps), 30, 60)) {
-				w.step(op)
+				_ = w.step(op) // the model says which code is right
 			}
 			w.skip(draw(t, aSkip), draw(t, aSkip))
 		}
@@ -82,9 +82,9 @@ func TestEachSpaceEndsAtItsHighestID(t *testing.T) {
 	} {
 		t.Run(space, func(t *testing.T) {
 			w := twin{newNode(t), newModel()}
-			w.step(api.SetLimits{MaxType: new(api.HighestID)})
-			w.step(api.CreateCell{Site: "lab", Resource: "rack1"})
-			w.step(api.CreateJob{})
+			equal(t, w.step(api.SetLimits{MaxType: new(api.HighestID)}), "")
+			equal(t, w.step(api.CreateCell{Site: "lab", Resource: "rack1"}), "")
+			equal(t, w.step(api.CreateJob{}), "")
 			w.skip(c.skip, c.skip)
 			equal(t, w.step(c.op("last")), "")
 			equal(t, w.step(c.op("one more")), api.Exhausted)
@@ -99,8 +99,8 @@ func TestEachSpaceEndsAtItsHighestID(t *testing.T) {
 
 func TestLimitsGoDownAndUp(t *testing.T) {
 	w := twin{newNode(t), newModel()}
-	w.step(api.CreateCell{Site: "lab", Resource: "rack1"})
-	w.step(api.AddNodes{Names: []string{"a", "b"}})
+	equal(t, w.step(api.CreateCell{Site: "lab", Resource: "rack1"}), "")
+	equal(t, w.step(api.AddNodes{Names: []string{"a", "b"}}), "")
 	equal(t, w.step(api.SetLimits{MaxJob: new(uint32(9)), MaxNode: new(uint32(0))}), api.Conflict)
 	equal(t, w.step(api.SetLimits{MaxNode: new(uint32(1))}), "")
 	equal(t, w.step(api.SetLimits{MaxNode: new(uint32(2))}), "")
