@@ -166,7 +166,10 @@ func TestStreamThatFailsCannotLookComplete(t *testing.T) {
 		streamer("GET /panics", func(w io.Writer) error { half(w); panic("broken") }),
 	}})
 	for _, line := range []string{"GET /fails", "GET /panics"} {
-		resp := must(n.client.Do(n.request(line, "")))
+		resp, err := n.client.Do(n.request(line, ""))
+		if err != nil {
+			t.Fatal(err)
+		}
 		if _, err := io.ReadAll(resp.Body); err == nil {
 			t.Errorf("%s ended cleanly", line)
 		}

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -43,11 +44,9 @@ func TestWaitOutlastsARestore(t *testing.T) {
 	waiter := n.begin("GET /v1/tags/0?wait=10m", "")
 	n.untilWaiters(1)
 	for range 2 { // first without the name
-		resp := must(other.client.Do(other.request("GET /v1/backup", "")))
-		if err := n.machine.Restore(resp.Body); err != nil {
+		if err := n.machine.Restore(strings.NewReader(other.do("GET /v1/backup", "").body)); err != nil {
 			t.Fatal(err)
 		}
-		resp.Body.Close()
 		other.fill(1, "")
 	}
 	(<-waiter).is(`{"tag":2000,"name":"0"}`)
