@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/nsd/nsd"
 )
@@ -69,6 +70,8 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	config.Logger.Info("listening", "node", config.ID, "http", server.HTTPAddr(), "raft", server.RaftAddr(),
+		"data_dir", config.DataDir, "version", nsd.Version())
 	for {
 		select {
 		case <-reload:
@@ -76,12 +79,23 @@ func (c *serveCmd) Run(ctx context.Context) error {
 				config.Logger.Error("keeping the old certificates", "err", err)
 			}
 		case <-server.Done():
-			// Not Close: after a hung disk that might never return.
+			closeOrGiveUp(server)
 			return server.Err()
 		case <-ctx.Done():
 			stop() // a second signal ends the process at once
 			return server.Close()
 		}
+	}
+}
+
+// closeOrGiveUp lets a server that stopped by itself send its last replies, such
+// as the one to its own removal. On a hung disk Close may never return.
+func closeOrGiveUp(server *nsd.Server) {
+	closed := make(chan error, 1)
+	go func() { closed <- server.Close() }()
+	select {
+	case <-closed:
+	case <-time.After(2 * time.Second):
 	}
 }
 

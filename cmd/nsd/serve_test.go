@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -26,12 +27,26 @@ func TestSIGTERMHandsTheLeadershipOver(t *testing.T) {
 		if status, err := n.Status(); err == nil && status.State == api.Leader {
 			leaders = append(leaders, n.ID)
 		}
+		// Failover after a crash is quick too, so rule that out.
+		if strings.Contains(n.Log(), "the leader is gone") {
+			t.Errorf("%s had to find out for itself that the leader was gone", n.ID)
+		}
 	}
 	if len(leaders) != 1 {
 		t.Errorf("when %s had exited, the leaders were %v", old.ID, leaders)
 	}
 	if got := nsdOutput(t, c, "tag", "assign", "before", "after"); got != "2000\n2001\n" {
 		t.Errorf("got the tags %q", got)
+	}
+}
+
+func TestARemovedLeaderAnswersAndThenExits(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, 3)
+	old := c.Leader()
+	nsdOutput(t, c, "cluster", "remove", old.ID)
+	if code := old.Wait(); code != exitFailed || !regexp.MustCompile(`(?m)^nsd: .*removed`).MatchString(old.Log()) {
+		t.Errorf("it exited with %d; want 1, and the cause", code)
 	}
 }
 

@@ -8,5 +8,5 @@ type versionCmd struct {
 
 func (versionCmd) Run(out *printer) error {
 	out.row(map[string]string{"version": nsd.Version()}, "nsd "+nsd.Version())
-	return nil
+	return out.flush()
 }
