@@ -47,11 +47,3 @@ func (op SetLimits) Validate() error {
 		checkRange("max_vpid", op.MaxVpid, 0, HighestID),
 	)
 }
-
-// checkRange refuses a value that is given and outside lowest..highest.
-func checkRange[T cmp.Ordered](field string, value *T, lowest, highest T) error {
-	if value != nil && (*value < lowest || *value > highest) {
-		return BadRequest.Errorf("%s is %v; give %v to %v", field, *value, lowest, highest)
-	}
-	return nil
-}

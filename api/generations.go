@@ -1,0 +1,129 @@
+package api
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+)
+
+// Defaults and limits of a job's settings.
+const (
+	DefaultTTLMs    = 30_000
+	DefaultSettleMs = 3_000
+	DefaultRejoinMs = 120_000
+	DefaultPort     = 8118
+	DefaultPorts    = 4096
+
+	MinTTLMs        = 500
+	MaxPeriodMs     = 30 * 24 * 3600 * 1000 // of ttl_ms, settle_ms and rejoin_ms
+	MaxRoles        = 64
+	MaxMessageBytes = 16 << 10
+)
+
+// A Role says how many members of one kind a job needs, and how many it takes.
+type Role struct {
+	Min uint32  `json:"min"          codec:"min"`
+	Max *uint32 `json:"max,omitzero" codec:"max,omitempty"` // Min by default
+}
+
+// A PortBlock is the ports that a job's members on each host share out.
+type PortBlock struct {
+	First uint32 `json:"first" codec:"first"`
+	Count uint32 `json:"count" codec:"count"`
+}
+
+func checkRoles(roles map[string]Role) error {
+	if len(roles) > MaxRoles {
+		return TooLarge.Errorf("roles has %d entries; the limit is %d", len(roles), MaxRoles)
+	}
+	for _, name := range slices.Sorted(maps.Keys(roles)) {
+		role := roles[name]
+		err := cmp.Or(
+			CheckName("role", name),
+			checkRange("min of the role "+name, &role.Min, 1, HighestID),
+			checkRange("max of the role "+name, role.Max, role.Min, HighestID),
+		)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkPorts(ports *PortBlock) error {
+	if ports == nil {
+		return nil
+	}
+	return cmp.Or(
+		checkRange("ports.first", &ports.First, 1, math.MaxUint16),
+		checkRange("ports.count", &ports.Count, 1, math.MaxUint16+1-ports.First),
+	)
+}
+
+// A JobState is where a job is in its life.
+type JobState string
+
+// The states of a job.
+const (
+	Open     JobState = "open"     // a pool with no roles, where nobody is ranked
+	Forming  JobState = "forming"  // waiting for members
+	Ready    JobState = "ready"    // sealed, with every rank alive or done
+	Degraded JobState = "degraded" // sealed, with a rank missing
+	Finished JobState = "finished" // every rank is done
+	Failed   JobState = "failed"   // aborted
+)
+
+// Closed reports whether the job is over for good.
+func (s JobState) Closed() bool { return s == Finished || s == Failed }
+
+// A Pulse is how a job is, in brief.
+type Pulse struct {
+	State      JobState `json:"state"`
+	Generation uint64   `json:"generation"`
+	// Epoch rises when the state, the generation or a ranked member's incarnation
+	// changes, or Waiting leaves 0.
+	Epoch    uint64 `json:"epoch"`
+	Alive    uint32 `json:"alive"`
+	TimedOut uint32 `json:"timed_out"`
+	Waiting  uint32 `json:"waiting"` // spares that a reform would admit
+}
+
+// A Failure is why a generation ended.
+type Failure struct {
+	Rank    *uint32 `json:"rank,omitzero" codec:"rank,omitempty"`
+	Host    string  `json:"host"          codec:"host"`
+	Message string  `json:"message"       codec:"message"`
+}
+
+// Reform opens the next generation if Generation is the current, sealed one, so a
+// whole job may ask at once. The reply is the [Job].
+type Reform struct {
+	Job        uint32 `json:"job"        codec:"job" in:"path"`
+	Generation uint64 `json:"generation" codec:"generation"`
+	// Failure, if it is the generation's first, counts as a restart.
+	Failure *Failure `json:"failure,omitzero" codec:"failure,omitempty"`
+}
+
+// OpName implements [Op].
+func (Reform) OpName() string { return "reform" }
+
+// Validate implements [Op].
+func (op Reform) Validate() error {
+	if err := checkGiven("generation", op.Generation); err != nil || op.Failure == nil {
+		return err
+	}
+	return cmp.Or(checkHost(op.Failure.Host), checkText("message", op.Failure.Message, MaxMessageBytes))
+}
+
+// Abort fails a job. The reply is the [Job].
+type Abort struct {
+	Job     uint32 `json:"job"     codec:"job" in:"path"`
+	Message string `json:"message" codec:"message"`
+}
+
+// OpName implements [Op].
+func (Abort) OpName() string { return "abort" }
+
+// Validate implements [Op].
+func (op Abort) Validate() error { return checkText("message", op.Message, MaxMessageBytes) }
