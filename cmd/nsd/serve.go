@@ -91,8 +91,11 @@ func (c *serveCmd) Run(ctx context.Context) error {
 // closeOrGiveUp lets a server that stopped by itself send its last replies, such
 // as the one to its own removal. On a hung disk Close may never return.
 func closeOrGiveUp(server *nsd.Server) {
-	closed := make(chan error, 1)
-	go func() { closed <- server.Close() }()
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		_ = server.Close() // why it stopped matters more
+	}()
 	select {
 	case <-closed:
 	case <-time.After(2 * time.Second):

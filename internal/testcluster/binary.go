@@ -94,7 +94,7 @@ func processTempDir() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	cmd := exec.Command("sh", "-c", `trap '' INT; read -r _; rm -f "$0/nsd"; rmdir "$0"`, dir)
+	cmd := exec.Command("sh", "-c", `trap '' HUP INT TERM; read -r _; rm -f "$0/nsd"; rmdir "$0"`, dir)
 	if janitor, err = cmd.StdinPipe(); err != nil {
 		return "", err
 	}
