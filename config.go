@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/nsd/nsd/client"
 )
 
 // Defaults of a [Config].
@@ -84,7 +86,7 @@ func (c Config) Validate() error {
 	case c.QuotaBytes < 0 || c.SnapshotBytes < 0:
 		return errors.New("--quota and --snapshot-bytes cannot be negative")
 	}
-	return cmp.Or(checkID("--id", c.ID), c.checkAddresses(), c.checkPeers(), c.checkAccess())
+	return cmp.Or(checkID("--id", c.ID), c.checkAddresses(), c.checkPeers(), c.checkJoin(), c.checkAccess())
 }
 
 func checkID(flag, id string) error {
@@ -146,6 +148,19 @@ func (c Config) checkPeers() error {
 		}
 		owners[addr] = id
 	}
+	return nil
+}
+
+// checkJoin refuses what a server would otherwise try for ever.
+func (c Config) checkJoin() error {
+	if c.Join == "" {
+		return nil
+	}
+	joiner, err := client.New(client.Config{Addrs: strings.Split(c.Join, ",")})
+	if err != nil {
+		return fmt.Errorf("--join: %w", err)
+	}
+	joiner.Close()
 	return nil
 }
 

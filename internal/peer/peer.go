@@ -41,7 +41,9 @@ type Config struct {
 	// Token, if set, must be known to both ends. It is never sent.
 	Token string
 	// TLS, if set, returns the current settings for both ends of a connection.
-	TLS    func() *tls.Config
+	TLS func() *tls.Config
+	// Dial lets a test break links. The default looks a host name up anew each time.
+	Dial   func(ctx context.Context, network, addr string) (net.Conn, error)
 	Logger *slog.Logger
 }
 
@@ -61,6 +63,9 @@ type Network struct {
 
 // New returns a network that accepts nothing until [Network.Start].
 func New(cfg Config) *Network {
+	if cfg.Dial == nil {
+		cfg.Dial = new(net.Dialer).DialContext
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	return &Network{
 		cfg:       cfg,
@@ -141,7 +146,7 @@ func (n *Network) dial(ctx context.Context, to Target, why purpose) (net.Conn, e
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	defer context.AfterFunc(n.ctx, cancel)()
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", to.Addr) // a host name is looked up anew each time
+	raw, err := n.cfg.Dial(ctx, "tcp", to.Addr)
 	if err != nil {
 		return nil, err
 	}

@@ -41,6 +41,9 @@ func (l *leadership) admit(ctx context.Context, a Application) error {
 	case !known && a.Returning:
 		return api.NotFound.Errorf("the server %q was removed from its cluster; "+
 			"to add it again, start it with an empty data folder and --join", s.name())
+	case known && listed.address() != s.address() && l.runsAsListed(ctx, listed):
+		return api.Conflict.Errorf("the server %q is running at %s, and this data folder is a copy of its own; "+
+			"start this node with an empty one and another --id", s.name(), listed.Raft)
 	}
 	if _, err := l.r.reportOf(ctx, s); err != nil {
 		return api.Unavailable.Errorf("the leader cannot reach %q at its advertised address: %s",
@@ -61,6 +64,12 @@ func (l *leadership) admit(ctx context.Context, a Application) error {
 		return api.Unavailable.Errorf("the server %q is still catching up", s.name())
 	}
 	return l.settle(l.r.raft.AddVoter(s.ID, s.address(), 0, 0))
+}
+
+// runsAsListed tells a twin from a server whose old address still leads to it.
+func (l *leadership) runsAsListed(ctx context.Context, listed Server) bool {
+	report, err := l.r.reportOf(ctx, listed)
+	return err == nil && report.Self.address() == listed.address()
 }
 
 // makeWayFor removes the servers whose name or address a new one has.

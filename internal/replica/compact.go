@@ -58,10 +58,11 @@ func (r *Replica) compact() {
 	}
 }
 
-// snapshot keeps so many entries, for followers that are only a little behind.
-func (r *Replica) snapshot(trailing uint64) error {
+// snapshot is told how many entries came since the last one. It keeps those and
+// some more, so that a follower that is being sent the last one can go on from it.
+func (r *Replica) snapshot(since uint64) error {
 	settings := r.raft.ReloadableConfig()
-	settings.TrailingLogs = max(trailing, minTrailingLogs)
+	settings.TrailingLogs = since + since/2 + minTrailingLogs
 	if err := r.raft.ReloadConfig(settings); err != nil {
 		return err
 	}

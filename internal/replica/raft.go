@@ -19,14 +19,14 @@ const (
 	maxAppendEntries = 32
 )
 
-func raftConfig(id raft.ServerID, log *slog.Logger) *raft.Config {
+func raftConfig(id raft.ServerID, timeout time.Duration, log *slog.Logger) *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID = id
 	c.Logger = raftLogger(log)
 	c.NoLegacyTelemetry = true
-	c.HeartbeatTimeout = electionTimeout
-	c.ElectionTimeout = electionTimeout
-	c.LeaderLeaseTimeout = electionTimeout // when a leader gives up; no read rests on it
+	c.HeartbeatTimeout = timeout
+	c.ElectionTimeout = timeout
+	c.LeaderLeaseTimeout = timeout // when a leader gives up; no read rests on it
 	c.CommitTimeout = 25 * time.Millisecond
 	c.MaxAppendEntries = maxAppendEntries
 	c.ShutdownOnRemove = false

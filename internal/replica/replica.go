@@ -6,6 +6,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -49,6 +50,10 @@ type Config struct {
 	Storage storage.Options // for tests of disk faults
 	Metrics prometheus.Registerer
 	Logger  *slog.Logger
+
+	// For tests: how peers are dialed, and a timeout in place of electionTimeout.
+	dial    func(ctx context.Context, network, addr string) (net.Conn, error)
+	timeout time.Duration
 }
 
 // A Replica is one server's copy of the log and the state.
@@ -109,6 +114,7 @@ func Start(cfg Config) (*Replica, error) {
 			r.net.Close()
 		}
 	})
+	r.running.Go(r.trans.deliver)
 	r.running.Go(r.trackLeader)
 	r.running.Go(r.belong)
 	r.running.Go(r.compact)
@@ -127,7 +133,7 @@ func (r *Replica) open() (err error) {
 	}
 	r.self = Server{ID: id.ID(), Raft: r.cfg.RaftAddr, HTTP: r.cfg.HTTPAddr, Voter: true}
 	r.net = peer.New(peer.Config{
-		Listener: r.cfg.Listener, ID: string(r.self.ID), Token: r.cfg.Token, TLS: r.cfg.TLS, Logger: r.log,
+		Listener: r.cfg.Listener, ID: string(r.self.ID), Token: r.cfg.Token, TLS: r.cfg.TLS, Dial: r.cfg.dial, Logger: r.log,
 	})
 	r.trans = newTransport(r)
 	if r.store.Seeded() {
@@ -150,7 +156,7 @@ func (r *Replica) startRaft() (err error) {
 			err = r.store.Explain("read the log", fmt.Errorf("it is %w: %v", record.ErrDamaged, p))
 		}
 	}()
-	r.raft, err = raft.NewRaft(raftConfig(r.self.ID, r.log), r.applier,
+	r.raft, err = raft.NewRaft(raftConfig(r.self.ID, cmp.Or(r.cfg.timeout, electionTimeout), r.log), r.applier,
 		r.store.Log, r.store.Stable, r.store.Snapshots, r.trans)
 	return err
 }

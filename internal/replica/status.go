@@ -17,6 +17,7 @@ var reportMethod = peer.Method[struct{}, Report]{Name: "report"}
 
 // A Report is how a server is, in its own words.
 type Report struct {
+	Self      Server
 	State     api.NodeState
 	Term      uint64
 	Applied   uint64
@@ -64,6 +65,7 @@ func (r *Replica) report(context.Context, struct{}) (Report, error) {
 	}
 	v := r.view.Load()
 	return Report{
+		Self:      r.self,
 		State:     r.state(v),
 		Term:      v.term,
 		Applied:   r.machine.Index(),

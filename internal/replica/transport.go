@@ -27,7 +27,8 @@ var errStalled = errors.New("this node's disk is stalled")
 // concrete type, since hiding RequestPreVote would turn pre-vote off.
 type transport struct {
 	*raft.NetworkTransport
-	r *Replica
+	r     *Replica
+	inbox chan raft.RPC // to Raft's main loop
 
 	followers sync.Map     // raft.ServerID to *follower
 	sending   atomic.Int32 // snapshots
@@ -51,12 +52,8 @@ func newTransport(r *Replica) *transport {
 		MsgpackUseNewTimeFormat: true,
 	})
 	inner.TimeoutScale = snapshotRate
-	return &transport{NetworkTransport: inner, r: r}
+	return &transport{NetworkTransport: inner, r: r, inbox: make(chan raft.RPC)}
 }
-
-// SetHeartbeatHandler declines Raft's fast path, which changes the term beside
-// the main loop and can make replicas diverge.
-func (t *transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
 // fresh repeats a call that fails on a pooled connection whose other end has
 // since restarted. A vote lost that way would cost a whole election timeout.
@@ -94,6 +91,11 @@ func (t *transport) appendOnce(id raft.ServerID, to raft.ServerAddress,
 ) error {
 	if t.r.store.Stalled() {
 		return errStalled
+	}
+	// The message was filled in beside the main loop. If the term has moved on, its
+	// commit index may be a successor's, and would commit entries that were overruled.
+	if t.r.raft.CurrentTerm() != req.Term {
+		return raft.ErrLeadershipLost
 	}
 	return fresh(func() error { return t.NetworkTransport.AppendEntries(id, to, req, resp) })
 }

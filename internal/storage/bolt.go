@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,7 +24,7 @@ const (
 )
 
 func openBolt(path string, readOnly bool) (db *raftboltdb.BoltStore, err error) {
-	if err = walkBolt(path); err == nil {
+	if err = checkBolt(path, readOnly); err == nil {
 		db, err = raftboltdb.New(raftboltdb.Options{
 			Path:                    path,
 			MsgpackUseNewTimeFormat: true,
@@ -42,26 +43,33 @@ func openBolt(path string, readOnly bool) (db *raftboltdb.BoltStore, err error) 
 	return nil, fmt.Errorf("%s is %w: %w", dbFile, record.ErrDamaged, err)
 }
 
-// walkBolt visits every page of an existing database. Opening it for writing
-// does so too, but on a goroutine of bbolt's own, where no panic can be caught.
-func walkBolt(path string) error {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+// checkBolt visits every page of an existing database. A reader may make do with
+// the write before the last, so that a recovery can still use such a file.
+func checkBolt(path string, readOnly bool) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: lockWait})
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || info.Size() == 0 {
+		return err
+	}
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: lockWait}) // takes the lock
 	if err != nil {
 		return err
 	}
 	defer db.Close()
 	return db.View(func(tx *bbolt.Tx) error {
-		if info, err := os.Stat(path); err == nil && info.Size() < tx.Size() {
-			return errors.New("it is cut off")
+		if info, err := file.Stat(); err != nil || info.Size() < tx.Size() {
+			return cmp.Or(err, errors.New("it is cut off"))
 		}
-		return tx.ForEach(func(_ []byte, b *bbolt.Bucket) error {
-			return b.ForEach(func(_, _ []byte) error { return nil })
-		})
+		size := int64(db.Info().PageSize)
+		p := &pages{file: file, size: uint64(size), seen: make([]bool, tx.Size()/size)}
+		if err := p.checkMeta(); err != nil && !readOnly {
+			return err
+		}
+		return (&tree{pages: p}).checkPage(uint64(tx.Cursor().Bucket().Root()))
 	})
 }

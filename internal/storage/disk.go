@@ -125,6 +125,10 @@ func safely(f func() error) (err error) {
 
 // Space returns the free and the total bytes of the folder's file system.
 func (s *Store) Space() (free, total int64, err error) {
+	if fake := s.disk.opts.Space; fake != nil {
+		free, total = fake()
+		return free, total, nil
+	}
 	var fs unix.Statfs_t
 	if err := unix.Statfs(s.dir, &fs); err != nil {
 		return 0, 0, err

@@ -1,8 +1,11 @@
 package storage
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -33,26 +36,38 @@ func (l *log) index(read func() (uint64, error)) (index uint64, err error) {
 
 // GetLog checks what it reads, so that a leader never spreads its own damage.
 func (l *log) GetLog(index uint64, entry *raft.Log) error {
+	*entry = raft.Log{} // or the decoder keeps the old value of a field that is missing
 	err := safely(func() error { return l.db.GetLog(index, entry) })
 	switch {
 	case errors.Is(err, raft.ErrLogNotFound):
 		return raft.ErrLogNotFound
-	case err != nil || entry.Index != index:
-		err = record.ErrDamaged
-	case entry.Type == raft.LogCommand || entry.Type != raft.LogConfiguration && len(entry.Data) > 0:
-		err = record.Check(entry.Data)
+	case err != nil || entry.Index != index || !bytes.Equal(entry.Extensions, checksum(entry)):
+		return l.disk.fail("read the log", fmt.Errorf("entry %d is %w", index, record.ErrDamaged))
 	}
-	if err != nil {
-		return l.disk.fail("read the log", fmt.Errorf("entry %d is %w", index, err))
-	}
+	entry.Extensions = nil
 	return nil
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// checksum is stored in an entry's extensions. A command has one of its own, but
+// that covers neither its term and type nor Raft's own entries.
+func checksum(entry *raft.Log) []byte {
+	head := binary.BigEndian.AppendUint64(nil, entry.Index)
+	head = append(binary.BigEndian.AppendUint64(head, entry.Term), byte(entry.Type))
+	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, entry.Data))
 }
 
 func (l *log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
 func (l *log) StoreLogs(entries []*raft.Log) error {
+	sealed := make([]*raft.Log, len(entries))
+	for i, entry := range entries { // Raft is still using the originals
+		sealed[i] = new(*entry)
+		sealed[i].Extensions = checksum(entry)
+	}
 	start := time.Now()
-	err := l.disk.write("append to the log", func() error { return l.db.StoreLogs(entries) })
+	err := l.disk.write("append to the log", func() error { return l.db.StoreLogs(sealed) })
 	if l.disk.opts.OnSync != nil {
 		l.disk.opts.OnSync(time.Since(start))
 	}

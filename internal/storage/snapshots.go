@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +14,17 @@ import (
 
 	"github.com/nsd/nsd/internal/record"
 )
+
+// Within a snapshot's folder. Raft's meta.json has no checksum, and with a wrong
+// index there, entries would be skipped or applied twice. Hence the copy.
+const (
+	stateFile    = "state.bin"
+	metaCopyFile = "meta.check"
+)
+
+func sealMeta(index, term uint64, config raft.Configuration, configIndex uint64) []byte {
+	return record.Seal(index, term, raft.EncodeConfiguration(config), configIndex)
+}
 
 // snapshots is Raft's store of files, kept private and with damage reported.
 type snapshots struct {
@@ -31,7 +44,11 @@ func (s *snapshots) Create(version raft.SnapshotVersion, index, term uint64,
 	err = errors.Join(
 		os.Chmod(dir, 0o700),
 		os.Chmod(filepath.Join(dir, "meta.json"), 0o600),
-		os.Chmod(filepath.Join(dir, "state.bin"), 0o600),
+		os.Chmod(filepath.Join(dir, stateFile), 0o600),
+		writeFile(filepath.Join(dir, metaCopyFile), func(w io.Writer) error {
+			_, err := w.Write(sealMeta(index, term, config, configIndex))
+			return err
+		}),
 	)
 	if err != nil {
 		return nil, errors.Join(err, sink.Cancel())
@@ -51,6 +68,24 @@ func (s *snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 		err = fmt.Errorf("it is %w: %w", record.ErrDamaged, err)
 	}
 	return nil, nil, s.disk.fail("read the snapshot "+id, err)
+}
+
+// checkSnapshot compares what Raft says of the latest snapshot with the copy.
+func (s *Store) checkSnapshot() error {
+	meta, err := s.latestSnapshot()
+	if err != nil || meta == nil {
+		return err
+	}
+	copied, err := os.ReadFile(s.path(snapshotDir, meta.ID, metaCopyFile))
+	state, stateErr := os.Stat(s.path(snapshotDir, meta.ID, stateFile))
+	if err = cmp.Or(err, stateErr); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err != nil || state.Size() != meta.Size || meta.Version != raft.SnapshotVersionMax ||
+		!bytes.Equal(copied, sealMeta(meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex)) {
+		return fmt.Errorf("the snapshot %q is %w", meta.ID, record.ErrDamaged)
+	}
+	return nil
 }
 
 // latestSnapshot returns nil if there is none.

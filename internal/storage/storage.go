@@ -42,6 +42,8 @@ type Options struct {
 	BeforeWrite func(label string) error
 	// HangLimit is how long a write may take before the disk counts as hung.
 	HangLimit time.Duration
+	// Space lets a test answer for [Store.Space].
+	Space func() (free, total int64)
 }
 
 // A Store is an open data folder. Only one process can hold it.
@@ -118,8 +120,11 @@ func (s *Store) openFiles(readOnly bool) (err error) {
 	}
 	// One is kept: the log does not reach back to an older one for certain.
 	files, err := raft.NewFileSnapshotStore(s.dir, 1, io.Discard)
+	if err != nil {
+		return err
+	}
 	s.Snapshots = &snapshots{FileSnapshotStore: files, dir: s.path(snapshotDir), disk: s.disk}
-	return err
+	return s.checkSnapshot()
 }
 
 // tidy finishes or undoes whatever a crash cut short.
