@@ -28,7 +28,7 @@ var faults = []fault{
 	{"term", 1, (*round).terminate, anySize},
 	{"pause", 2, (*round).pause, nil},
 	{"partition", 2, (*round).partition, nil},
-	{"reject", 2, (*round).reject, nil},
+	{"reject", 2, (*round).reject, anySize},
 	{"one-way", 2, (*round).oneWay, nil},
 	{"one-link", 1, (*round).oneLink, nil},
 	{"drop-replies", 2, (*round).dropReplies, nil},
@@ -104,8 +104,8 @@ func (r *round) reject(victim *node) {
 	if leader := r.leader(); leader != nil {
 		victim = leader
 	}
-	near, far := r.sides(victim)
-	r.cut(rejecting, near, far)
+	r.cut(rejecting, names(victim), names(without(r.members, victim)...))
+	time.Sleep(300 * time.Millisecond) // the next fault must not end that too soon
 }
 
 func (r *round) oneWay(victim *node) {

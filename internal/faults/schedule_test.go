@@ -54,16 +54,16 @@ func (s *schedule) playRound() {
 	}
 	for _, f := range hand {
 		// From well within an election timeout to well past one.
-		hold := pick(s.rand, 20, 100, 300, 600, 1200) * int(time.Millisecond)
+		hold := pick[time.Duration](s.rand, 20, 100, 300, 600, 1200) * time.Millisecond
 		if victim := r.victim(); victim != nil {
-			s.bed.t.Logf("%v (%s): %s, aimed at %s of %v", s.load.now().Round(time.Millisecond),
-				time.Now().Format("15:04:05.000"), f.name, victim.ID, names(r.members...))
+			s.bed.t.Logf("%v (%s), %d calls: %s, aimed at %s of %v", s.load.now().Round(time.Millisecond),
+				time.Now().Format("15:04:05.000"), s.load.answered(), f.name, victim.ID, names(r.members...))
 			f.inject(r, victim)
 			s.counts[f.name]++
 		} else {
 			s.deck = slices.Insert(s.deck, 0, f) // all are down
 		}
-		time.Sleep(time.Duration(hold))
+		time.Sleep(hold)
 	}
 	r.end()
 	s.bed.awaitWhole()
