@@ -3,7 +3,6 @@ package faults
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -146,22 +145,12 @@ func (r *round) transfer(*node) {
 }
 
 // forceSnapshot cuts the victim off until the others have trimmed the entries
-// that it lacks, which takes two snapshots.
+// that it lacks. A log keeps 64 entries, and those of one and a half snapshots.
 func (r *round) forceSnapshot(victim *node) {
 	others := without(r.members, victim)
 	r.cut(pick(r.rand, losing, rejecting), names(victim), names(others...))
-	before, err := snapshotsTaken(others[0])
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	testcluster.Eventually(r.t, "two snapshots on "+others[0].ID, func() error {
-		time.Sleep(100 * time.Millisecond) // the page is costly
-		now, err := snapshotsTaken(others[0])
-		if err == nil && now < before+2 {
-			err = fmt.Errorf("it has taken %d", now-before)
-		}
-		return err
-	})
+	r.awaitRise(others[0], 64, appliedIndex)
+	r.awaitRise(others[0], 3, snapshotsTaken)
 }
 
 // wipe loses one disk of three or more, so the rest still hold a quorum.

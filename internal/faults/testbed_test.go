@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
@@ -169,10 +170,31 @@ func (b *testbed) countInLogs(message string) (count int) {
 	return count
 }
 
+// awaitRise waits until a figure of a node has risen by so much.
+func (b *testbed) awaitRise(n *node, by uint64, figure func(*node) (uint64, error)) {
+	before, err := figure(n)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	testcluster.Eventually(b.t, n.ID+" to go on", func() error {
+		time.Sleep(50 * time.Millisecond) // the metrics page is costly
+		now, err := figure(n)
+		if err == nil && now < before+by {
+			err = fmt.Errorf("it has gone from %d to %d, not to %d", before, now, before+by)
+		}
+		return err
+	})
+}
+
+func appliedIndex(n *node) (uint64, error) {
+	status, err := n.Status()
+	return status.AppliedIndex, err
+}
+
 var snapshotCount = regexp.MustCompile(`(?m)^nsd_snapshot_duration_seconds_count (\d+)$`)
 
 // snapshotsTaken counts a node's snapshots since it started.
-func snapshotsTaken(n *node) (int, error) {
+func snapshotsTaken(n *node) (uint64, error) {
 	resp, err := http.Get(n.URL("/metrics"))
 	if err != nil {
 		return 0, err
@@ -183,7 +205,7 @@ func snapshotsTaken(n *node) (int, error) {
 	if match == nil {
 		return 0, errors.Join(errors.New("its metrics count no snapshots"), err)
 	}
-	return strconv.Atoi(string(match[1]))
+	return strconv.ParseUint(string(match[1]), 10, 64)
 }
 
 func names(nodes ...*node) (ids []string) {
