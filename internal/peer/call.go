@@ -76,6 +76,8 @@ func (m Method[Request, Reply]) Call(ctx context.Context, n *Network, to Target,
 		return none, reply.Err
 	case WasSent(err):
 		return none, api.OutcomeUnknown.Errorf("no answer from %s: %v", to.Addr, err)
+	case errors.Is(err, context.DeadlineExceeded) && n.cfg.TLS == nil: // each end may be waiting for the other
+		return none, api.Unavailable.Errorf("cannot reach %s: it is silent, or only that end uses TLS", to.Addr)
 	default:
 		return none, api.Unavailable.Errorf("cannot reach %s: %v", to.Addr, err)
 	}

@@ -83,11 +83,16 @@ func (r *Replica) apply(returning bool) error {
 	return err
 }
 
+// passOnJoin tries once. The applicant has others to ask, and should hear why it
+// is not admitted before it gives up on this one.
 func (r *Replica) passOnJoin(ctx context.Context, a Application) (struct{}, error) {
-	if !r.view.Load().hasLeader() { // the applicant has others to try
-		return struct{}{}, errNoLeader
+	switch v := r.view.Load(); {
+	case v.lead != nil:
+		return admitCall.handle(v.lead, ctx, a)
+	case v.hasLeader():
+		return admitCall.forward(ctx, r, v, true, a)
 	}
-	return admitCall.do(ctx, r, true, a)
+	return struct{}{}, errNoLeader
 }
 
 // A complaint logs why a node is waiting: not at first, when waiting is normal,
