@@ -36,6 +36,7 @@ linters:
           allow:
             - bytes
             - cmp
+            - encoding/base64
             - errors
             - fmt
             - iter

@@ -49,7 +49,7 @@ type Health struct {
 
 // ServerHealth is one server's part of a [Health].
 type ServerHealth struct {
-	Server `json:",inline"`
+	Server
 	// Error says why the server did not answer. The other fields are then zero.
 	Error        string    `json:"error,omitzero"`
 	State        NodeState `json:"state,omitzero"`

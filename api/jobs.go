@@ -1,5 +1,7 @@
 package api
 
+import "cmp"
+
 // CreateJob asks for a new job, or for the one that has the name. A field that
 // is nil takes its default in a new job and matches anything in a known one.
 // The reply is a [Job].
@@ -9,13 +11,32 @@ type CreateJob struct {
 	Parent *uint32 `json:"parent,omitzero" codec:"parent,omitempty"`
 	// Renew moves the name to a new job if the one that has it is over.
 	Renew bool `json:"renew,omitzero" codec:"renew,omitempty"`
+
+	// Roles, if there are any, make the job one whose members get ranks.
+	Roles map[string]Role `json:"roles,omitzero" codec:"roles"`
+	// TTLMs is how long a member may be silent.
+	TTLMs *int64 `json:"ttl_ms,omitzero" codec:"ttl_ms,omitempty"`
+	// SettleMs is how long a job that has its minimum waits for more.
+	SettleMs *int64 `json:"settle_ms,omitzero" codec:"settle_ms,omitempty"`
+	// RejoinMs is how long a member may take to register again after a reform.
+	RejoinMs *int64     `json:"rejoin_ms,omitzero" codec:"rejoin_ms,omitempty"`
+	Ports    *PortBlock `json:"ports,omitzero"     codec:"ports,omitempty"`
 }
 
 // OpName implements [Op].
 func (CreateJob) OpName() string { return "create_job" }
 
 // Validate implements [Op].
-func (op CreateJob) Validate() error { return checkOptionalName("name", op.Name) }
+func (op CreateJob) Validate() error {
+	return cmp.Or(
+		checkOptionalName("name", op.Name),
+		checkRoles(op.Roles),
+		checkRange("ttl_ms", op.TTLMs, MinTTLMs, MaxPeriodMs),
+		checkRange("settle_ms", op.SettleMs, 0, MaxPeriodMs),
+		checkRange("rejoin_ms", op.RejoinMs, 1, MaxPeriodMs),
+		checkPorts(op.Ports),
+	)
+}
 
 // A Job is a set of processes with one range of vpids.
 type Job struct {
@@ -25,6 +46,18 @@ type Job struct {
 	Parent   *uint32 `json:"parent,omitzero"`
 	Root     uint32  `json:"root"` // the ancestor with no parent, or the job itself
 	NextVpid uint32  `json:"next_vpid"`
+
+	Roles    map[string]Role `json:"roles,omitempty"` // each with its Max
+	TTLMs    int64           `json:"ttl_ms"`
+	SettleMs int64           `json:"settle_ms"`
+	RejoinMs int64           `json:"rejoin_ms"`
+	Ports    PortBlock       `json:"ports"`
+
+	Pulse       `codec:"pulse"`
+	Restarts    uint64   `json:"restarts"`
+	LastFailure *Failure `json:"last_failure,omitzero"`
+	// AbortMessage is what the abort of a failed job said.
+	AbortMessage string `json:"abort_message,omitzero"`
 }
 
 // DeleteJob frees a job's name and all that it holds. Its ID is never used

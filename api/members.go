@@ -91,7 +91,7 @@ type Member struct {
 	Resumed bool `json:"resumed,omitzero"`
 	// Rank and Placement are nil until the member has a rank.
 	Rank       *uint32 `json:"rank"`
-	*Placement `json:",inline" codec:"placement"`
+	*Placement `codec:"placement"`
 }
 
 // A Placement is all that comes with a rank.

@@ -19,6 +19,17 @@ var operations = tableOf(
 	row((*tx).reserveVpids, never),
 	row((*tx).createName, always),
 	row((*tx).setLimits, never),
+
+	row((*tx).register, memberIsNew),
+	row((*tx).unregister, never),
+	row((*tx).reform, never),
+	row((*tx).abort, never),
+	row((*tx).joinGroup, groupGrows),
+	row((*tx).leaveGroup, never),
+	row((*tx).arrive, never),
+	row((*tx).deleteBarrier, never),
+	row((*tx).silence, never),
+	row((*tx).heard, never),
 )
 
 // An operation is a row of the table with its types erased.

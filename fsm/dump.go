@@ -11,16 +11,18 @@ import (
 	"strings"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/membership"
 )
 
 // dumps has the writer of each kind of dump. Scripts parse their layout, which
 // is Open MPI's.
 var dumps = map[string]func(*State, io.Writer) error{
-	"":      (*State).dumpNames,
-	"cells": (*State).dumpCells,
-	"jobs":  (*State).dumpJobs,
-	"tags":  (*State).dumpTags,
-	"types": (*State).dumpTypes,
+	"":        (*State).dumpNames,
+	"cells":   (*State).dumpCells,
+	"jobs":    (*State).dumpJobs,
+	"tags":    (*State).dumpTags,
+	"types":   (*State).dumpTypes,
+	"members": (*State).dumpMembers,
 }
 
 // CheckDump refuses a kind that [State.Dump] does not know.
@@ -70,6 +72,30 @@ func (s *State) dumpTags(w io.Writer) error {
 func (s *State) dumpTypes(w io.Writer) error {
 	return dumpRows(w, "Datatype", s.Types.List(0), func(t api.Type) string {
 		return fmt.Sprintf("Datatype id: %d\tName: %s", t.Type, t.Name)
+	})
+}
+
+func (s *State) dumpMembers(w io.Writer) error {
+	all := func(yield func(api.Member) bool) {
+		for job := range s.Jobs.List(0) {
+			members, err := s.Members.List(job.Job, membership.Filter{}, "")
+			if err != nil {
+				continue
+			}
+			for m := range members {
+				if !yield(m) {
+					return
+				}
+			}
+		}
+	}
+	return dumpRows(w, "Member", all, func(m api.Member) string {
+		rank := "(null)"
+		if m.Rank != nil {
+			rank = fmt.Sprint(*m.Rank)
+		}
+		return fmt.Sprintf("Jobid: %d\tVpid: %d\tMember: %s\tRole: %s\tRank: %s\tHost: %s\tIncarnation: %d\tState: %s",
+			m.Job, m.Vpid, m.ID, cmp.Or(m.Role, "(null)"), rank, m.Host, m.Incarnation, m.State)
 	})
 }
 

@@ -31,6 +31,9 @@ type Command struct {
 	// five minutes it is kept.
 	Key  string
 	Wait time.Duration
+	// Caller is the client's IP, for an operation that defaults to it. A retry may
+	// come from another.
+	Caller string
 }
 
 // commandHead precedes a command's request, which is the batch flag and then
@@ -38,11 +41,12 @@ type Command struct {
 type commandHead struct {
 	Key    string `codec:"key,omitempty"`
 	WaitMs int64  `codec:"wait_ms,omitempty"`
+	Caller string `codec:"caller,omitempty"`
 }
 
 // Encode returns the command as it stands in an entry.
 func (c Command) Encode() []byte {
-	return c.appendRequest(record.Append(make([]byte, 0, 128), commandHead{c.Key, c.Wait.Milliseconds()}))
+	return c.appendRequest(record.Append(make([]byte, 0, 128), commandHead{c.Key, c.Wait.Milliseconds(), c.Caller}))
 }
 
 func (c Command) appendRequest(buf []byte) []byte {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/membership"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -39,6 +40,24 @@ var samples = []api.Op{
 	api.ReserveVpids{Job: 1, Count: 16},
 	api.CreateName{},
 	api.DeleteJob{Job: 1, Force: true},
+	api.CreateJob{
+		Roles: map[string]api.Role{"worker": {Min: 1, Max: new(uint32(1))}}, Ports: &api.PortBlock{First: 9000, Count: 10},
+		TTLMs: new(int64(500)), SettleMs: new(int64(0)), RejoinMs: new(int64(1000)),
+	},
+	api.Register{Job: 3, ID: "m", IP: "10.0.0.1"},
+	api.Register{
+		Job: 3, ID: "m", Role: new("worker"), Host: "10.0.0.1", IP: "10.0.0.1", PID: 7, Slots: new(uint32(1)),
+		Rank: new(uint32(0)), Data: new(""), Incarnation: 1, Replace: true,
+	},
+	api.JoinGroup{Job: 3, Group: "g", ID: "m", Incarnation: 1},
+	api.LeaveGroup{Job: 3, Group: "g", ID: "m", Incarnation: 1},
+	api.Arrive{Job: 3, Name: "b", Member: "m", Incarnation: 1, Generation: 1},
+	api.DeleteBarrier{Job: 3, Name: "b"},
+	Silence{[]Silent{{membership.Ref{Job: 3, ID: "m", Incarnation: 1}, 200}}},
+	Heard{Job: 3, ID: "m", Incarnation: 1},
+	api.Reform{Job: 3, Generation: 1, Failure: &api.Failure{Rank: new(uint32(0)), Host: "h", Message: "exit 1"}},
+	api.Unregister{Job: 3, ID: "m", Incarnation: 1, Done: true},
+	api.Abort{Job: 3, Message: "stop"},
 }
 
 // Logs on disk hold these bytes, so a line may be added but must never change.

@@ -1,17 +1,32 @@
 package fsm
 
 import (
+	"cmp"
+
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/naming"
 )
 
+// Job returns a job, with its settings and its state.
+func (s *State) Job(id uint32) (api.Job, error) {
+	job, err := s.Jobs.Get(id)
+	if err != nil {
+		return api.Job{}, err
+	}
+	return s.Members.Describe(job), nil
+}
+
 func (t *tx) createJob(op api.CreateJob) (api.Job, error) {
 	if job, ok := t.knownJob(op); ok {
-		return job, naming.CheckSame(job, op)
+		return t.Members.Describe(job), cmp.Or(naming.CheckSame(job, op), t.Members.CheckSame(job.Job, op))
 	}
 	job, err := t.Jobs.Create(op, t.Cells, t.Limits.MaxJob)
-	t.note(err == nil)
-	return job, err
+	if err != nil {
+		return api.Job{}, err
+	}
+	t.Members.Add(job.Job, job.Cell, op)
+	t.note(true)
+	return t.Members.Describe(job), nil
 }
 
 // knownJob returns the job that answers op, unless op needs a new one.
@@ -19,7 +34,8 @@ func (s *State) knownJob(op api.CreateJob) (api.Job, bool) {
 	if op.Name == nil {
 		return api.Job{}, false
 	}
-	return s.Jobs.Named(*op.Name)
+	job, ok := s.Jobs.Named(*op.Name)
+	return job, ok && (!op.Renew || !s.Members.Over(job.Job))
 }
 
 func jobIsNew(s *State, op api.CreateJob) bool {
@@ -28,9 +44,15 @@ func jobIsNew(s *State, op api.CreateJob) bool {
 }
 
 func (t *tx) deleteJob(op api.DeleteJob) (api.Empty, error) {
-	err := t.Jobs.Delete(op.Job)
-	t.note(err == nil)
-	return api.Empty{}, err
+	if err := t.Members.CheckDelete(op); err != nil {
+		return api.Empty{}, err
+	}
+	if err := t.Jobs.Delete(op.Job); err != nil {
+		return api.Empty{}, err
+	}
+	t.Members.Delete(op.Job)
+	t.note(true, JobTopic(op.Job))
+	return api.Empty{}, nil
 }
 
 func (t *tx) reserveVpids(op api.ReserveVpids) (api.VpidRange, error) {
@@ -41,6 +63,9 @@ func (t *tx) reserveVpids(op api.ReserveVpids) (api.VpidRange, error) {
 
 func (t *tx) createName(api.CreateName) (api.Process, error) {
 	process, err := t.Jobs.NewProcess(t.Limits.MaxJob)
-	t.note(err == nil)
+	if err == nil {
+		t.Members.Add(process.Job, process.Cell, api.CreateJob{})
+		t.note(true)
+	}
 	return process, err
 }

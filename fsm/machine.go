@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"time"
 )
 
 // A Machine guards a [State]: one goroutine applies entries, and any may read.
@@ -27,13 +26,11 @@ func (m *Machine) Apply(index, term uint64, entry []byte) (h Header, outcomes []
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	t := &tx{State: m.state, full: h.Full}
-	// A node that lost the lead and won it back may log what it prepared
-	// before. Another leader has counted that time already.
-	if h.Term == term {
-		t.NowMs += h.ElapsedMs
+	t := &tx{State: m.state, full: h.Full, outdated: h.Term != term}
+	if t.outdated { // another leader has counted that time already
+		h.ElapsedMs = 0
 	}
-	t.retries.expire(t.NowMs, len(commands))
+	t.advanceClock(h.ElapsedMs, len(commands))
 	outcomes = make([]Outcome, len(commands))
 	for i, command := range commands {
 		if outcomes[i], err = t.run(command); err != nil {
@@ -90,13 +87,4 @@ func (m *Machine) Restore(snapshot io.Reader) error {
 	m.state = state
 	m.waiters.wakeAll()
 	return nil
-}
-
-// Due returns how much time an entry must carry before anything expires, and
-// false if nothing is waiting to. An idle leader logs a tick then.
-func (m *Machine) Due() (time.Duration, bool) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	atMs, ok := m.state.retries.nextExpiry()
-	return time.Duration(atMs-m.state.NowMs) * time.Millisecond, ok
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/dtypes"
 	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/membership"
 	"github.com/nsd/nsd/naming"
 	"github.com/nsd/nsd/tags"
 )
@@ -20,10 +21,11 @@ import (
 // State is all that the log has built. Only entries may change it: the fields
 // are exported to be read.
 type State struct {
-	Cells *naming.Cells
-	Jobs  *naming.Jobs
-	Tags  tags.Tags
-	Types dtypes.Types
+	Cells   *naming.Cells
+	Jobs    *naming.Jobs
+	Tags    tags.Tags
+	Types   dtypes.Types
+	Members *membership.Members
 
 	head
 	retries *retries
@@ -45,7 +47,7 @@ type part interface {
 
 // parts is in the order of a snapshot's sections, which may not change.
 func (s *State) parts() []part {
-	return []part{s.Cells, s.Jobs, s.Tags, s.Types, s.retries}
+	return []part{s.Cells, s.Jobs, s.Tags, s.Types, s.retries, s.Members}
 }
 
 func newState() *State {
@@ -54,6 +56,7 @@ func newState() *State {
 		Jobs:    naming.NewJobs(),
 		Tags:    tags.New(),
 		Types:   dtypes.New(),
+		Members: membership.New(),
 		head:    head{Limits: defaultLimits},
 		retries: newRetries(),
 	}
@@ -65,6 +68,7 @@ func (s *State) clone() *State {
 		Jobs:    s.Jobs.Clone(),
 		Tags:    tags.Tags{Table: s.Tags.Clone()},
 		Types:   dtypes.Types{Table: s.Types.Clone()},
+		Members: s.Members.Clone(),
 		head:    s.head,
 		retries: s.retries.clone(),
 	}
@@ -110,10 +114,11 @@ func (s *State) Hash() api.Hash {
 
 // Skip moves every counter forward, by types for datatypes and by ids for the
 // rest. Old state needs it before it founds a new cluster, so that nothing that
-// was handed out since is handed out again.
+// was handed out since is handed out again. Every member is fenced.
 func (s *State) Skip(ids, types uint64) {
 	s.Cells.Skip(ids)
 	s.Jobs.Skip(ids)
 	s.Tags.Skip(ids)
 	s.Types.Skip(types)
+	s.Members.Skip(world{&tx{State: s}}, ids)
 }

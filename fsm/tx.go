@@ -7,7 +7,12 @@ import (
 // A tx is the application of one entry.
 type tx struct {
 	*State
-	full    string  // the header's Full
+	full string // the header's Full
+	// outdated says that the entry was prepared in an earlier term than it was
+	// logged in, by a node that lost the lead and won it back.
+	outdated bool
+
+	caller  string  // where the current command came from
 	changed bool    // whether the current command changed anything
 	touched []Topic // whose waiters to wake when the entry is done
 }
@@ -22,6 +27,7 @@ func (t *tx) note(changed bool, topics ...Topic) {
 
 // run applies one command. An error means that its first results cannot be read.
 func (t *tx) run(c logged) (Outcome, error) {
+	t.caller = c.Caller
 	if c.Key == "" {
 		return Outcome{Results: t.applyAll(c.ops)}, nil
 	}

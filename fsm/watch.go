@@ -5,6 +5,7 @@ import "sync"
 // A Topic is something in the state that can be waited for.
 type Topic struct {
 	kind topicKind
+	job  uint32
 	name string
 }
 
@@ -14,6 +15,10 @@ const (
 	indexTopic topicKind = iota
 	tagTopic
 	typeTopic
+	jobTopic
+	memberTopic
+	groupTopic
+	barrierTopic
 )
 
 // IndexTopic changes with every entry.
@@ -25,46 +30,62 @@ func TagTopic(name string) Topic { return Topic{kind: tagTopic, name: name} }
 // TypeTopic changes when name gets a datatype ID.
 func TypeTopic(name string) Topic { return Topic{kind: typeTopic, name: name} }
 
-// Watch returns a channel that is closed when the topic may have changed. Watch
-// first and read the state afterwards, and no change can slip between the two.
-// The caller must call stop, once.
-func (m *Machine) Watch(topic Topic) (changed <-chan struct{}, stop func()) {
-	w := m.waiters.join(topic)
-	return w.changed, func() { m.waiters.leave(topic, w) }
+// JobTopic changes with a job's epoch, and when the job is deleted. Whoever waits
+// for something within a job watches this too.
+func JobTopic(job uint32) Topic { return Topic{kind: jobTopic, job: job} }
+
+// MemberTopic changes when a member goes or is replaced.
+func MemberTopic(job uint32, id string) Topic { return Topic{memberTopic, job, id} }
+
+// GroupTopic changes when a group drains.
+func GroupTopic(job uint32, name string) Topic { return Topic{groupTopic, job, name} }
+
+// BarrierTopic changes when a barrier is released or deleted.
+func BarrierTopic(job uint32, name string) Topic { return Topic{barrierTopic, job, name} }
+
+// Watch returns a channel that is closed when one of the topics may have changed.
+// Watch first and read the state afterwards, and no change can slip between the
+// two. The caller must call stop.
+func (m *Machine) Watch(topics ...Topic) (changed <-chan struct{}, stop func()) {
+	w := &watch{topics: topics, changed: make(chan struct{})}
+	m.waiters.add(w)
+	return w.changed, func() { m.waiters.remove(w) }
 }
 
-// waiters has one channel for each topic that is watched, so a change costs
-// nothing for those who wait on something else.
+// waiters are kept by topic, so a change costs nothing for those who wait for
+// something else.
 type waiters struct {
 	mu      sync.Mutex
-	byTopic map[Topic]*watch
+	byTopic map[Topic]map[*watch]struct{}
 }
 
 type watch struct {
+	topics  []Topic
 	changed chan struct{}
-	users   int
+	woken   bool
 }
 
-func (ws *waiters) join(topic Topic) *watch {
+func (ws *waiters) add(w *watch) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	w := ws.byTopic[topic]
-	if w == nil {
-		if ws.byTopic == nil {
-			ws.byTopic = map[Topic]*watch{}
-		}
-		w = &watch{changed: make(chan struct{})}
-		ws.byTopic[topic] = w
+	if ws.byTopic == nil {
+		ws.byTopic = map[Topic]map[*watch]struct{}{}
 	}
-	w.users++
-	return w
+	for _, topic := range w.topics {
+		if ws.byTopic[topic] == nil {
+			ws.byTopic[topic] = map[*watch]struct{}{}
+		}
+		ws.byTopic[topic][w] = struct{}{}
+	}
 }
 
-func (ws *waiters) leave(topic Topic, w *watch) {
+func (ws *waiters) remove(w *watch) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if w.users--; w.users == 0 && ws.byTopic[topic] == w {
-		delete(ws.byTopic, topic)
+	for _, topic := range w.topics {
+		if delete(ws.byTopic[topic], w); len(ws.byTopic[topic]) == 0 {
+			delete(ws.byTopic, topic)
+		}
 	}
 }
 
@@ -72,18 +93,24 @@ func (ws *waiters) wake(topics []Topic) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for _, topic := range topics {
-		if w := ws.byTopic[topic]; w != nil {
-			close(w.changed)
-			delete(ws.byTopic, topic)
-		}
+		ws.wakeTopic(topic)
 	}
 }
 
 func (ws *waiters) wakeAll() {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	for _, w := range ws.byTopic {
-		close(w.changed)
+	for topic := range ws.byTopic {
+		ws.wakeTopic(topic)
 	}
-	clear(ws.byTopic)
+}
+
+func (ws *waiters) wakeTopic(topic Topic) {
+	for w := range ws.byTopic[topic] {
+		if !w.woken {
+			w.woken = true
+			close(w.changed)
+		}
+	}
+	delete(ws.byTopic, topic)
 }

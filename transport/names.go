@@ -25,7 +25,7 @@ func getTag(s *fsm.State, name string) (api.Tag, error)   { return s.Tags.Get(na
 func getType(s *fsm.State, name string) (api.Type, error) { return s.Types.Get(name) }
 func getCell(s *fsm.State, p cellRef) (api.Cell, error)   { return s.Cells.Get(p.Cell) }
 func getNode(s *fsm.State, p nodeRef) (api.Node, error)   { return s.Cells.Node(p.Cell, p.Node) }
-func getJob(s *fsm.State, p jobRef) (api.Job, error)      { return s.Jobs.Get(p.Job) }
+func getJob(s *fsm.State, p jobRef) (api.Job, error)      { return s.Job(p.Job) }
 func getLimits(s *fsm.State, _ none) (api.Limits, error)  { return s.Limits, nil }
 
 func listTags(s *fsm.State, _ none, from uint32) (iter.Seq[api.Tag], error) {
@@ -66,6 +66,17 @@ func (f jobFilter) Validate() error {
 }
 
 func listJobs(s *fsm.State, f jobFilter, from uint32) (iter.Seq[api.Job], error) {
+	jobs, err := pickJobs(s, f, from)
+	return func(yield func(api.Job) bool) {
+		for job := range jobs {
+			if !yield(s.Members.Describe(job)) {
+				return
+			}
+		}
+	}, err
+}
+
+func pickJobs(s *fsm.State, f jobFilter, from uint32) (iter.Seq[api.Job], error) {
 	switch {
 	case f.ChildrenOf != nil:
 		return s.Jobs.Children(*f.ChildrenOf, from)

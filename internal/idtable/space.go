@@ -57,3 +57,10 @@ func (s Space) CheckIssued(id, next uint32) error {
 	}
 	return nil
 }
+
+// SkipToken moves an incarnation, generation, version or attempt forward by n. It
+// saturates so far below the top that counting on can never wrap.
+func SkipToken(token, n uint64) uint64 {
+	const ceiling = 1 << 62
+	return token + min(n, ceiling-min(token, ceiling))
+}

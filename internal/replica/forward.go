@@ -111,6 +111,7 @@ func atLeader[Reply any](ctx context.Context, r *Replica, repeatable bool, try f
 func (r *Replica) handleCalls() {
 	submitCall.serve(r)
 	readIndexCall.serve(r)
+	heartbeatCall.serve(r)
 	admitCall.serve(r)
 	removeCall.serve(r)
 	transferCall.serve(r)

@@ -16,8 +16,6 @@ const (
 	// noticeDelay is how long after a commit the followers are told of it, unless
 	// the next entry tells them. Raft alone would take a CommitTimeout or two.
 	noticeDelay = time.Millisecond
-	// minTickGap keeps keys that expire one by one from costing an entry each.
-	minTickGap = time.Second
 )
 
 // A leadership is all that this node does as the leader of one term.
@@ -35,6 +33,7 @@ type leadership struct {
 	queue  queue
 	rounds rounds
 	room   room
+	vigil  vigil
 	clock  time.Time // how far the entries have accounted for time
 
 	turn    sync.Mutex // held while an entry is in flight, or the lead is handed over
@@ -45,6 +44,7 @@ func newLeadership(r *Replica, v *view) *leadership {
 	l := &leadership{r: r, term: v.term, ctx: v.ctx, opened: make(chan struct{}), clock: time.Now()}
 	l.queue.filled = make(chan struct{}, 1)
 	l.rounds.init()
+	l.vigil.init()
 	return l
 }
 
@@ -79,6 +79,17 @@ func (l *leadership) wait(ctx context.Context, b *batch) error {
 	}
 }
 
+// await waits for a stage of the leadership.
+func (l *leadership) await(ctx context.Context, stage <-chan struct{}) error {
+	select {
+	case <-stage:
+		return nil
+	case <-l.ctx.Done():
+	case <-ctx.Done():
+	}
+	return errNotLeader
+}
+
 // run proposes one entry after another until the leadership ends.
 func (l *leadership) run() {
 	for l.ctx.Err() == nil && !l.commit() {
@@ -88,6 +99,7 @@ func (l *leadership) run() {
 		return
 	}
 	close(l.opened)
+	l.r.running.Go(l.keepVigil)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for l.awaitWork(timer) {
@@ -112,7 +124,7 @@ func (l *leadership) awaitWork(timer *time.Timer) bool {
 			noticed = true
 			l.startRound()
 			if due, ok := l.r.machine.Due(); ok {
-				timer.Reset(max(due-time.Since(l.clock)+time.Millisecond, minTickGap))
+				timer.Reset(due - time.Since(l.clock) + time.Millisecond)
 			}
 		}
 	}
@@ -148,6 +160,7 @@ func (l *leadership) commit() bool {
 		return false
 	}
 	b.index, b.outcomes = future.Index(), response.outcomes
+	l.welcome(b.outcomes)
 	l.r.metrics.committed(len(b.commands), time.Since(start))
 	return response.term == l.term
 }

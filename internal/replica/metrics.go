@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/nsd/nsd/api"
 )
 
 type metrics struct {
@@ -51,6 +53,8 @@ var (
 	stateBytesDesc  = gaugeDesc("nsd_state_bytes", "Estimated size of the state.")
 	quotaBytesDesc  = gaugeDesc("nsd_quota_bytes", "Size of the state at which new data is refused.")
 	diskFreeDesc    = gaugeDesc("nsd_disk_free_bytes", "Free space where the data folder is.")
+	jobsDesc        = gaugeDesc("nsd_jobs", "Jobs in each state.", "state")
+	membersDesc     = gaugeDesc("nsd_members", "Members that are live, or have timed out and are still listed.", "state")
 	idsLeftDesc     = gaugeDesc("nsd_ids_left", "IDs that a space may still hand out; in the fullest cell or job.", "space")
 )
 
@@ -81,6 +85,12 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	for space, left := range state.IDsLeft() {
 		gauge(idsLeftDesc, float64(left), space)
 	}
+	census := state.Members.Census()
+	for jobState, n := range census.Jobs {
+		gauge(jobsDesc, float64(n), string(jobState))
+	}
+	gauge(membersDesc, float64(census.Alive), string(api.Registered))
+	gauge(membersDesc, float64(census.TimedOut), string(api.TimedOut))
 	if v.lead != nil {
 		last := r.raft.LastIndex()
 		for _, s := range r.roster().without(r.self.ID) {

@@ -34,12 +34,8 @@ func asUnavailable(err error) error {
 // readIndex returns an index that covers every write committed before the call.
 // It is the commit index and not the applied one, as a follower may apply first.
 func (l *leadership) readIndex(ctx context.Context) (uint64, error) {
-	select {
-	case <-l.opened:
-	case <-l.ctx.Done():
-		return 0, errNotLeader
-	case <-ctx.Done():
-		return 0, errNotLeader
+	if err := l.await(ctx, l.opened); err != nil {
+		return 0, err
 	}
 	index := l.r.raft.CommitIndex()
 	return index, l.confirm(ctx)

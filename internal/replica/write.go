@@ -5,11 +5,18 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/membership"
 )
 
-var submitCall = leaderCall[[]byte, []byte]{"submit",
-	func(l *leadership, ctx context.Context, command []byte) ([]byte, error) {
-		outcome, err := l.propose(ctx, command)
+// A Submission is an encoded command, and the members who speak through it.
+type Submission struct {
+	Command  []byte
+	Speakers []membership.Ref
+}
+
+var submitCall = leaderCall[Submission, []byte]{"submit",
+	func(l *leadership, ctx context.Context, s Submission) ([]byte, error) {
+		outcome, err := l.submit(ctx, s)
 		return outcome.Encode(), err
 	},
 }
@@ -20,12 +27,12 @@ func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error
 	if outcome, ok := r.machine.Settled(c); ok {
 		return outcome, nil
 	}
-	command, repeatable := c.Encode(), c.Repeatable()
+	s, repeatable := Submission{c.Encode(), c.Speakers()}, c.Repeatable()
 	outcome, err := atLeader(ctx, r, repeatable, func(v *view) (fsm.Outcome, error) {
 		if v.lead != nil {
-			return v.lead.propose(ctx, command)
+			return v.lead.submit(ctx, s)
 		}
-		data, err := submitCall.forward(ctx, r, v, repeatable, command)
+		data, err := submitCall.forward(ctx, r, v, repeatable, s)
 		if err != nil {
 			return fsm.Outcome{}, err
 		}
@@ -35,4 +42,15 @@ func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error
 		err = api.OutcomeUnknown.Errorf("%s; the write may have been applied, so retry with the same Idempotency-Key", e.Message)
 	}
 	return outcome, err
+}
+
+// submit counts a command's arrival as a heartbeat of its speakers, and proposes it.
+func (l *leadership) submit(ctx context.Context, s Submission) (fsm.Outcome, error) {
+	for _, who := range s.Speakers {
+		if err := l.await(ctx, l.vigil.begun); err != nil {
+			return fsm.Outcome{}, err
+		}
+		l.vigil.hear(who) // the command itself follows any report through the log
+	}
+	return l.propose(ctx, s.Command)
 }

@@ -4,6 +4,7 @@ package table
 import (
 	"cmp"
 	"iter"
+	"strings"
 
 	"github.com/tidwall/btree"
 )
@@ -108,6 +109,30 @@ func Under[A, B cmp.Ordered, V any](t *Table[Pair[A, B], V], a A, b B) iter.Seq2
 	return func(yield func(B, V) bool) {
 		for key, value := range t.From(PairOf(a, b)) {
 			if key.A != a || !yield(key.B, value) {
+				return
+			}
+		}
+	}
+}
+
+// DeleteUnder removes the rows whose key starts with a.
+func DeleteUnder[A, B cmp.Ordered, V any](t *Table[Pair[A, B], V], a A) {
+	var lowest B
+	var keys []B
+	for b := range Under(t, a, lowest) {
+		keys = append(keys, b)
+	}
+	for _, b := range keys {
+		t.Delete(PairOf(a, b))
+	}
+}
+
+// Prefixed yields the rows under a whose second part starts with prefix, from the
+// one that goes on with from. It yields what follows the prefix.
+func Prefixed[A cmp.Ordered, V any](t *Table[Pair[A, string], V], a A, prefix, from string) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for b, value := range Under(t, a, prefix+from) {
+			if rest, ok := strings.CutPrefix(b, prefix); !ok || !yield(rest, value) {
 				return
 			}
 		}

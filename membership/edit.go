@@ -1,0 +1,132 @@
+package membership
+
+import (
+	"slices"
+
+	"github.com/nsd/nsd/api"
+)
+
+// An edit is one operation's change to one job. The operation changes members,
+// and finish draws the consequences for the job.
+type edit struct {
+	*Members
+	job    // a private copy
+	before *job
+	world  World
+	// recovered says that a ranked member has a new incarnation.
+	recovered bool
+}
+
+func (ms *Members) edit(w World, id uint32) (*edit, error) {
+	j, err := ms.find(id)
+	if err != nil {
+		return nil, err
+	}
+	e := &edit{Members: ms, job: *j, before: j, world: w}
+	e.Roles = slices.Clone(j.Roles)
+	return e, nil
+}
+
+// put stores a member in place of the one with its ID.
+func (e *edit) put(m member) *member {
+	if old := e.member(e.ID, m.ID); old != nil {
+		e.drop(old)
+	}
+	e.storeMember(&m)
+	e.count(&m, +1)
+	return &m
+}
+
+func (e *edit) drop(m *member) {
+	e.eraseMember(m)
+	e.count(m, -1)
+}
+
+// count adds a member to the job's counts, or takes it out.
+func (e *edit) count(m *member, n int) {
+	switch {
+	case m.live():
+		e.Alive += n
+	case m.Place != nil && !m.Done:
+		e.Lost += n
+	}
+	if m.State == api.TimedOut {
+		e.TimedOut += n
+	}
+	switch r := e.role(m.Role); m.Seat {
+	case standing:
+		r.Standing += n
+	case awaited:
+		r.Awaited += n
+		r.Seated += n
+	case seated:
+		r.Seated += n
+	}
+}
+
+// finish moves the job to the state that its members call for, and stores it.
+func (e *edit) finish() {
+	switch {
+	case e.State == api.Forming:
+		e.seatSpares()
+		if e.maySeal(e.world.NowMs()) {
+			e.seal()
+		}
+	case !e.sealed():
+	case e.Lost > 0:
+		e.State = api.Degraded
+	case e.every(func(r role) bool { return r.Seated == 0 }):
+		e.State = api.Finished
+	default:
+		e.State = api.Ready
+	}
+	subject := Detail
+	if e.State != e.before.State || e.Generation != e.before.Generation || e.recovered ||
+		e.before.waiting() == 0 && e.waiting() > 0 {
+		e.Epoch++
+		subject = Epoch
+	}
+	e.storeJob(new(e.job))
+	e.world.Changed(e.ID, subject, "")
+}
+
+// seatSpares gives the free seats to the spares that have waited longest.
+func (e *edit) seatSpares() {
+	for i := range e.Roles {
+		for r := &e.Roles[i]; r.Standing > 0 && r.Seated < r.Max; {
+			m := *e.first(e.ID, byArrival+r.Name+sep)
+			m.Seat = seated
+			e.put(m)
+		}
+	}
+}
+
+// hasMinimum reports whether only the settle time stands between a forming job and its seal.
+func (j *job) hasMinimum() bool {
+	return j.every(func(r role) bool { return r.Awaited == 0 && r.Seated >= r.Min })
+}
+
+func (j *job) maySeal(nowMs int64) bool {
+	full := j.every(func(r role) bool { return r.Seated == r.Max })
+	return j.hasMinimum() && (full || nowMs >= j.NewcomerMs+j.SettleMs)
+}
+
+// release ends all that a member's incarnation held, apart from its seat.
+func (e *edit) release(m *member, lost bool) {
+	for _, group := range e.linked(e.ID, groupsOf+m.ID+sep) {
+		e.leave(group, m.ID)
+	}
+	if m.Place != nil {
+		e.withdraw(m)
+	}
+	e.world.Changed(e.ID, Member, m.ID)
+	e.world.Gone(m.ref(), lost)
+}
+
+// depart records that a live member has gone.
+func (e *edit) depart(m member, how api.MemberState) *member {
+	e.release(&m, how == api.TimedOut)
+	m.State, m.GoneMs = how, e.world.NowMs()
+	m.Seat, m.Wanted, m.SilentMs = noSeat, nil, 0
+	return e.put(m)
+}

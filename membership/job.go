@@ -1,0 +1,243 @@
+package membership
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/table"
+)
+
+// A job is never changed once it is stored. An edit changes a copy.
+type job struct {
+	ID       uint32        `codec:"id"`
+	Cell     uint32        `codec:"cell,omitempty"`
+	Roles    []role        `codec:"roles,omitempty"` // by name
+	TTLMs    int64         `codec:"ttl_ms"`
+	SettleMs int64         `codec:"settle_ms"`
+	RejoinMs int64         `codec:"rejoin_ms"`
+	Ports    api.PortBlock `codec:"ports"`
+
+	State            api.JobState `codec:"state"`
+	Generation       uint64       `codec:"generation"`
+	Epoch            uint64       `codec:"epoch"`
+	Restarts         uint64       `codec:"restarts,omitempty"`
+	LastFailure      *api.Failure `codec:"last_failure,omitempty"`
+	FailedGeneration uint64       `codec:"failed_generation,omitempty"` // the last that had a failure
+	AbortMessage     string       `codec:"abort_message,omitempty"`
+
+	Incarnations uint64 `codec:"incarnations,omitempty"` // the last one handed out
+	Rounds       uint64 `codec:"rounds,omitempty"`       // of barriers, likewise
+	HadMembers   bool   `codec:"had_members,omitempty"`
+	NewcomerMs   int64  `codec:"newcomer_ms,omitempty"` // when the last new ID came
+	ReformedMs   int64  `codec:"reformed_ms,omitempty"`
+
+	// Counts of members, kept by edit.count.
+	Alive    int `codec:"alive,omitempty"`
+	TimedOut int `codec:"timed_out,omitempty"`
+	Lost     int `codec:"lost,omitempty"` // ranked, and gone with their work not done
+}
+
+type role struct {
+	Name string `codec:"name"`
+	Min  int    `codec:"min"`
+	Max  int    `codec:"max"`
+
+	// Counts of live members, kept by edit.count.
+	Seated   int `codec:"seated"`
+	Awaited  int `codec:"awaited"` // seated, but not yet registered for this generation
+	Standing int `codec:"standing"`
+
+	// Set by the seal.
+	Size      uint32 `codec:"size"`
+	WorldSize uint64 `codec:"world_size"`
+	Root      string `codec:"root"`
+}
+
+func (j *job) bytes() int {
+	total := 4*rowCost + len(j.AbortMessage)
+	for _, r := range j.Roles {
+		total += 2*rowCost + len(r.Name)
+	}
+	if j.LastFailure != nil {
+		total += len(j.LastFailure.Message)
+	}
+	return total
+}
+
+// role returns nil if the job has none of that name.
+func (j *job) role(name string) *role {
+	if i := slices.IndexFunc(j.Roles, func(r role) bool { return r.Name == name }); i >= 0 {
+		return &j.Roles[i]
+	}
+	return nil
+}
+
+func (j *job) every(test func(role) bool) bool {
+	return !slices.ContainsFunc(j.Roles, func(r role) bool { return !test(r) })
+}
+
+func (j *job) sealed() bool { return j.State == api.Ready || j.State == api.Degraded }
+
+// waiting counts the spares that a reform would admit.
+func (j *job) waiting() (n int) {
+	if !j.sealed() {
+		return 0
+	}
+	for _, r := range j.Roles {
+		n += min(r.Standing, r.Max-r.Seated)
+	}
+	return n
+}
+
+func (j *job) pulse() api.Pulse {
+	return api.Pulse{
+		State: j.State, Generation: j.Generation, Epoch: j.Epoch,
+		Alive: uint32(j.Alive), TimedOut: uint32(j.TimedOut), Waiting: uint32(j.waiting()),
+	}
+}
+
+func or[T any](given *T, fallback T) T {
+	if given != nil {
+		return *given
+	}
+	return fallback
+}
+
+func rolesOf(op api.CreateJob) (roles []role) {
+	for _, name := range slices.Sorted(maps.Keys(op.Roles)) {
+		r := op.Roles[name]
+		roles = append(roles, role{Name: name, Min: int(r.Min), Max: int(or(r.Max, r.Min))})
+	}
+	return roles
+}
+
+// Add starts the membership of a new job.
+func (ms *Members) Add(id, cell uint32, op api.CreateJob) {
+	j := &job{
+		ID:         id,
+		Cell:       cell,
+		Roles:      rolesOf(op),
+		TTLMs:      or(op.TTLMs, api.DefaultTTLMs),
+		SettleMs:   or(op.SettleMs, api.DefaultSettleMs),
+		RejoinMs:   or(op.RejoinMs, api.DefaultRejoinMs),
+		Ports:      or(op.Ports, api.PortBlock{First: api.DefaultPort, Count: api.DefaultPorts}),
+		State:      api.Open,
+		Generation: 1,
+		Epoch:      1,
+	}
+	if len(j.Roles) > 0 {
+		j.State = api.Forming
+	}
+	ms.storeJob(j)
+}
+
+func (ms *Members) storeJob(j *job) {
+	if old, ok := ms.jobs.Get(j.ID); ok {
+		ms.deadlines.Delete(old.deadline())
+	}
+	ms.jobs.Put(j.ID, j)
+	if t := j.deadline(); t.task != none {
+		ms.deadlines.Put(t, struct{}{})
+	}
+}
+
+func (ms *Members) find(id uint32) (*job, error) {
+	j, ok := ms.jobs.Get(id)
+	if !ok {
+		return nil, api.NotFound.Errorf("there is no job %d; it was deleted, or never created", id)
+	}
+	return j, nil
+}
+
+// Describe completes the reply for a job with its settings and its state.
+func (ms *Members) Describe(reply api.Job) api.Job {
+	j, err := ms.find(reply.Job)
+	if err != nil {
+		return reply
+	}
+	if len(j.Roles) > 0 {
+		reply.Roles = map[string]api.Role{}
+	}
+	for _, r := range j.Roles {
+		reply.Roles[r.Name] = api.Role{Min: uint32(r.Min), Max: new(uint32(r.Max))}
+	}
+	reply.TTLMs, reply.SettleMs, reply.RejoinMs, reply.Ports = j.TTLMs, j.SettleMs, j.RejoinMs, j.Ports
+	reply.Pulse, reply.Restarts = j.pulse(), j.Restarts
+	reply.LastFailure, reply.AbortMessage = j.LastFailure, j.AbortMessage
+	return reply
+}
+
+// Pulse returns how a job is.
+func (ms *Members) Pulse(id uint32) (api.Pulse, error) {
+	j, err := ms.find(id)
+	if err != nil {
+		return api.Pulse{}, err
+	}
+	return j.pulse(), nil
+}
+
+// CheckSame refuses op if it gives a setting that the job does not have.
+func (ms *Members) CheckSame(id uint32, op api.CreateJob) error {
+	j, err := ms.find(id)
+	if err != nil {
+		return err
+	}
+	const advice = "; ask for the same, or use another name"
+	sameRole := func(a, b role) bool { return a.Name == b.Name && a.Min == b.Min && a.Max == b.Max }
+	switch {
+	case op.Roles != nil && !slices.EqualFunc(j.Roles, rolesOf(op), sameRole):
+		return api.Conflict.Errorf("job %d has the name and other roles: %s"+advice, id, j.listRoles())
+	case or(op.TTLMs, j.TTLMs) != j.TTLMs:
+		return api.Conflict.Errorf("job %d has the name and ttl_ms %d"+advice, id, j.TTLMs)
+	case or(op.SettleMs, j.SettleMs) != j.SettleMs:
+		return api.Conflict.Errorf("job %d has the name and settle_ms %d"+advice, id, j.SettleMs)
+	case or(op.RejoinMs, j.RejoinMs) != j.RejoinMs:
+		return api.Conflict.Errorf("job %d has the name and rejoin_ms %d"+advice, id, j.RejoinMs)
+	case or(op.Ports, j.Ports) != j.Ports:
+		return api.Conflict.Errorf("job %d has the name and %d ports from %d"+advice, id, j.Ports.Count, j.Ports.First)
+	}
+	return nil
+}
+
+func (j *job) listRoles() string {
+	var list []string
+	for _, r := range j.Roles {
+		list = append(list, fmt.Sprintf("%q (%d to %d)", r.Name, r.Min, r.Max))
+	}
+	return cmp.Or(strings.Join(list, ", "), "none")
+}
+
+// Over reports whether a job may give up its name: it is closed, or it once had
+// members and has no live one.
+func (ms *Members) Over(id uint32) bool {
+	j, err := ms.find(id)
+	return err == nil && (j.State.Closed() || j.HadMembers && j.Alive == 0)
+}
+
+// CheckDelete refuses to delete a job that has live members, unless by force.
+func (ms *Members) CheckDelete(op api.DeleteJob) error {
+	if j, ok := ms.jobs.Get(op.Job); ok && j.Alive > 0 && !op.Force {
+		return api.Conflict.Errorf("job %d has %d live members; wait for them, or delete it with force", j.ID, j.Alive)
+	}
+	return nil
+}
+
+// Delete frees all that a job's membership holds.
+func (ms *Members) Delete(id uint32) {
+	j, ok := ms.jobs.Get(id)
+	if !ok {
+		return
+	}
+	for _, m := range ms.all(id) {
+		ms.eraseMember(m)
+	}
+	ms.clearBarriers(id)
+	table.DeleteUnder(ms.groups, id)
+	table.DeleteUnder(ms.links, id)
+	ms.deadlines.Delete(j.deadline())
+	ms.jobs.Delete(id)
+}

@@ -1,0 +1,194 @@
+package membership
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/table"
+)
+
+// A member is never changed once it is stored.
+type member struct {
+	Job   uint32 `codec:"job"`
+	ID    string `codec:"id"`
+	Role  string `codec:"role,omitempty"`
+	Host  string `codec:"host"`
+	IP    string `codec:"ip"`
+	PID   uint32 `codec:"pid,omitempty"`
+	Slots uint32 `codec:"slots"`
+	Data  string `codec:"data,omitempty"`
+	Vpid  uint32 `codec:"vpid"`
+
+	State       api.MemberState `codec:"state"`
+	Incarnation uint64          `codec:"incarnation"`
+	Generation  uint64          `codec:"generation"`
+	Arrival     uint64          `codec:"arrival"` // orders spares: the incarnation with which it came
+	Done        bool            `codec:"done,omitempty"`
+	Resumed     bool            `codec:"resumed,omitempty"`
+	GoneMs      int64           `codec:"gone_ms,omitempty"`
+	// SilentMs is how long leaders have logged that it was silent.
+	SilentMs int64 `codec:"silent_ms,omitempty"`
+
+	Seat   seat    `codec:"seat,omitempty"`
+	Wanted *uint32 `codec:"wanted,omitempty"` // the rank that it asked for
+	Place  *place  `codec:"place,omitempty"`
+}
+
+// A seat is a live member's claim on a rank.
+type seat uint8
+
+const (
+	noSeat   seat = iota // it is gone, or in an open pool
+	standing             // a spare
+	seated               // it has a rank, or will get one at the seal
+	awaited              // it will, if it registers again
+)
+
+// A place is a rank and what comes with it.
+type place struct {
+	Rank      uint32         `codec:"rank"`
+	FirstSlot uint64         `codec:"first_slot"`
+	LocalRank uint32         `codec:"local_rank"`
+	LocalSize uint32         `codec:"local_size"`
+	Ports     *api.PortRange `codec:"ports,omitempty"`
+}
+
+func (m *member) live() bool { return m.State == api.Registered }
+func (m *member) ref() Ref   { return Ref{m.Job, m.ID, m.Incarnation} }
+
+func (m *member) bytes() int {
+	return 5*rowCost + len(m.ID) + len(m.Role) + len(m.Host) + len(m.IP) + len(m.Data)
+}
+
+// The starts of the index's keys, and what follows each.
+const (
+	byOrder   = "o" // listOrder
+	byVpid    = "v" // vpid
+	byArrival = "a" // role, sep, arrival; of spares
+	byWanted  = "w" // role, sep, rank
+)
+
+// number writes n so that it sorts as text.
+func number[T uint32 | uint64](n T) string { return fmt.Sprintf("%016x", n) }
+
+// listOrder sorts by role, then by rank, with the unranked last and by ID.
+func listOrder(role string, rank *uint32, id string) string {
+	if rank != nil {
+		return role + sep + number(*rank)
+	}
+	return role + sep + "~" + id
+}
+
+func (m *member) rank() *uint32 {
+	if m.Place == nil {
+		return nil
+	}
+	return new(m.Place.Rank)
+}
+
+func (m *member) order() string { return listOrder(m.Role, m.rank(), m.ID) }
+
+func (m *member) indexKeys() []string {
+	keys := []string{byOrder + m.order(), byVpid + number(m.Vpid)}
+	if m.Seat == standing {
+		keys = append(keys, byArrival+m.Role+sep+number(m.Arrival))
+	}
+	if m.Wanted != nil {
+		keys = append(keys, byWanted+m.Role+sep+number(*m.Wanted))
+	}
+	return keys
+}
+
+func (ms *Members) storeMember(m *member) {
+	ms.members.Put(table.PairOf(m.Job, m.ID), m)
+	for _, k := range m.indexKeys() {
+		ms.index.Put(table.PairOf(m.Job, k), m.ID)
+	}
+	if t := m.chore(); t.task != none {
+		ms.chores.Put(t, struct{}{})
+	}
+}
+
+func (ms *Members) eraseMember(m *member) {
+	ms.members.Delete(table.PairOf(m.Job, m.ID))
+	for _, k := range m.indexKeys() {
+		ms.index.Delete(table.PairOf(m.Job, k))
+	}
+	ms.chores.Delete(m.chore())
+}
+
+// member returns nil if the job has none of that ID.
+func (ms *Members) member(job uint32, id string) *member {
+	m, _ := ms.members.Get(table.PairOf(job, id))
+	return m
+}
+
+// all returns a job's members, so that the caller may change them.
+func (ms *Members) all(job uint32) (members []*member) {
+	for _, m := range table.Under(ms.members, job, "") {
+		members = append(members, m)
+	}
+	return members
+}
+
+// indexed yields the members whose index key starts with prefix.
+func (ms *Members) indexed(job uint32, prefix, from string) iter.Seq[*member] {
+	return func(yield func(*member) bool) {
+		for _, id := range table.Prefixed(ms.index, job, prefix, from) {
+			if !yield(ms.member(job, id)) {
+				return
+			}
+		}
+	}
+}
+
+// first returns the first of those, or nil.
+func (ms *Members) first(job uint32, prefix string) *member {
+	for m := range ms.indexed(job, prefix, "") {
+		return m
+	}
+	return nil
+}
+
+// current returns a member if that incarnation of it is live. 0 stands for any.
+func (ms *Members) current(j *job, id string, incarnation uint64) (*member, error) {
+	const advice = "; stop its work, and register anew"
+	switch m := ms.member(j.ID, id); {
+	case m == nil && (incarnation == 0 || incarnation > j.Incarnations):
+		return nil, errNoMember(j.ID, id)
+	case m == nil: // dropped by a reform, or forgotten
+		return nil, api.Fenced.Errorf("%q is no longer a member of job %d"+advice, id, j.ID)
+	case incarnation != 0 && incarnation != m.Incarnation:
+		return nil, api.Fenced.Errorf("the member %q is now incarnation %d, on %s with pid %d, and not %d; stop its work",
+			id, m.Incarnation, m.Host, m.PID, incarnation)
+	case m.State == api.TimedOut:
+		return nil, api.Fenced.Errorf("the member %q has timed out"+advice, id)
+	case m.State == api.Unregistered:
+		return nil, api.Fenced.Errorf("the member %q has unregistered"+advice, id)
+	default:
+		return m, nil
+	}
+}
+
+func errNoMember(job uint32, id string) error {
+	return api.NotFound.Errorf("job %d has no member %q; register it first", job, id)
+}
+
+func (ms *Members) reply(j *job, m *member) api.Member {
+	reply := api.Member{
+		Job: j.ID, ID: m.ID, Role: m.Role, Host: m.Host, IP: m.IP, PID: m.PID, Slots: m.Slots, Data: m.Data,
+		Incarnation: m.Incarnation, Vpid: m.Vpid, Name: api.ProcessName{Cell: j.Cell, Job: j.ID, Vpid: m.Vpid},
+		State: m.State, Generation: m.Generation, Done: m.Done, Resumed: m.Resumed, Rank: m.rank(),
+	}
+	if r, p := j.role(m.Role), m.Place; r != nil && p != nil {
+		reply.Placement = &api.Placement{
+			Size: r.Size, FirstSlot: p.FirstSlot, WorldSize: r.WorldSize,
+			LocalRank: p.LocalRank, LocalSize: p.LocalSize, Ports: p.Ports,
+		}
+		if root := ms.member(j.ID, r.Root); root != nil {
+			reply.Root = api.Root{ID: root.ID, Host: root.Host, IP: root.IP, Data: root.Data}
+		}
+	}
+	return reply
+}

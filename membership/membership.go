@@ -1,0 +1,136 @@
+// Package membership holds the rules of a job's members: who is in it, their
+// ranks, its generations, and its groups and barriers.
+//
+// Every operation costs O(log n) in the job's size, except those that concern the
+// whole job: a seal, a reform, and the first arrival at a barrier.
+package membership
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/internal/table"
+)
+
+// A World is what lies around the rules while they apply an operation.
+type World interface {
+	// NowMs is the state's clock, which runs only while there is a leader.
+	NowMs() int64
+	// ReserveVpid hands out a job's next vpid.
+	ReserveVpid(job uint32) (uint32, error)
+	// Changed is told of every change.
+	Changed(job uint32, what Subject, name string)
+	// Gone is told that an incarnation has ended. It was lost unless it unregistered.
+	Gone(who Ref, lost bool)
+}
+
+// A Subject is the kind of thing that changed.
+type Subject uint8
+
+// The subjects. All but the first two have a name.
+const (
+	Detail  Subject = iota // nothing that can be waited for
+	Epoch                  // of the job
+	Member                 // it went, or was replaced
+	Group                  // it drained
+	Barrier                // it was released or deleted
+)
+
+// A Ref is one incarnation of a member.
+type Ref struct {
+	Job         uint32 `codec:"job"`
+	ID          string `codec:"id"`
+	Incarnation uint64 `codec:"incarnation"`
+}
+
+// key is a job and a name, or several joined by sep, which no name contains.
+type key = table.Pair[uint32, string]
+
+const (
+	sep     = "\x00"
+	rowCost = 64 // of a table's row, apart from its strings
+)
+
+// Members is the membership of every job.
+type Members struct {
+	jobs    *table.Table[uint32, *job]
+	members *table.Table[key, *member]
+	groups  *table.Table[key, group]
+	open    *table.Table[key, barrier] // barriers that wait for someone
+	passed  *table.Table[key, barrier] // barriers that were released
+	// links is who is in which group, and who is missing from which barrier.
+	links *table.Table[key, link]
+
+	// These follow from the rest, and are not saved.
+	index *table.Table[key, string] // to a member's ID; see member.indexKeys
+	// deadlines are what members wait for, and chores what nobody does.
+	deadlines, chores *table.Table[timer, struct{}]
+}
+
+// New returns the membership of no jobs.
+func New() *Members {
+	return &Members{
+		jobs:      table.New(cmp.Compare, func(_ uint32, j *job) int { return j.bytes() }),
+		members:   table.New(table.ComparePairs, func(_ key, m *member) int { return m.bytes() }),
+		groups:    table.New(table.ComparePairs, weighKey[group]),
+		open:      table.New(table.ComparePairs, weighKey[barrier]),
+		passed:    table.New(table.ComparePairs, weighKey[barrier]),
+		links:     table.New(table.ComparePairs, weighKey[link]),
+		index:     table.New(table.ComparePairs, weighKey[string]),
+		deadlines: table.New(compareTimers, table.Flat[timer, struct{}](0)),
+		chores:    table.New(compareTimers, table.Flat[timer, struct{}](0)),
+	}
+}
+
+func weighKey[V any](k key, _ V) int { return rowCost + len(k.B) }
+
+// Bytes estimates the memory of all tables.
+func (ms *Members) Bytes() int64 {
+	return ms.jobs.Bytes() + ms.members.Bytes() + ms.groups.Bytes() +
+		ms.open.Bytes() + ms.passed.Bytes() + ms.links.Bytes() + ms.index.Bytes()
+}
+
+// Clone returns an independent copy in constant time.
+func (ms *Members) Clone() *Members {
+	return &Members{
+		ms.jobs.Clone(), ms.members.Clone(), ms.groups.Clone(), ms.open.Clone(), ms.passed.Clone(),
+		ms.links.Clone(), ms.index.Clone(), ms.deadlines.Clone(), ms.chores.Clone(),
+	}
+}
+
+// Save writes all that does not follow from the rest.
+func (ms *Members) Save(w *record.Writer) {
+	record.Write(w, "member.jobs", ms.jobs.Values())
+	record.Write(w, "members", ms.members.Values())
+	record.Write(w, "groups", ms.groups.Values())
+	record.Write(w, "barriers.open", ms.open.Values())
+	record.Write(w, "barriers.passed", ms.passed.Values())
+	record.Write(w, "member.links", ms.links.Values())
+}
+
+// Load fills an empty membership with what Save wrote.
+func (ms *Members) Load(r *record.Reader) {
+	record.Read(r, "member.jobs", func(j job) error {
+		ms.storeJob(&j)
+		return nil
+	})
+	record.Read(r, "members", func(m member) error {
+		if j, ok := ms.jobs.Get(m.Job); !ok || m.Incarnation > j.Incarnations {
+			return errors.New("a member does not fit its job")
+		}
+		ms.storeMember(&m)
+		return nil
+	})
+	load(r, "groups", func(g group) { ms.groups.Put(table.PairOf(g.Job, g.Name), g) })
+	load(r, "barriers.open", func(b barrier) { ms.open.Put(b.key(), b) })
+	load(r, "barriers.passed", ms.storePassed)
+	load(r, "member.links", func(l link) { ms.links.Put(table.PairOf(l.Job, l.Key), l) })
+}
+
+func load[T any](r *record.Reader, section string, put func(T)) {
+	record.Read(r, section, func(row T) error {
+		put(row)
+		return nil
+	})
+}

@@ -1,0 +1,127 @@
+package membership
+
+import (
+	"encoding/base64"
+	"iter"
+
+	"github.com/nsd/nsd/api"
+)
+
+// Get returns a member, live or not.
+func (ms *Members) Get(job uint32, id string) (api.Member, error) {
+	j, err := ms.find(job)
+	if err != nil {
+		return api.Member{}, err
+	}
+	m := ms.member(job, id)
+	if m == nil {
+		return api.Member{}, errNoMember(job, id)
+	}
+	return ms.reply(j, m), nil
+}
+
+// Live refuses an incarnation that is not a live member's current one.
+func (ms *Members) Live(job uint32, id string, incarnation uint64) error {
+	j, err := ms.find(job)
+	if err == nil {
+		_, err = ms.current(j, id, incarnation)
+	}
+	return err
+}
+
+// A Filter picks some of a job's members. A nil field picks all.
+type Filter struct {
+	Role *string
+	Vpid *uint32
+}
+
+// Cursor returns the position of a member in [Members.List].
+func Cursor(m api.Member) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(listOrder(m.Role, m.Rank, m.ID)))
+}
+
+// List yields a job's members by role, then by rank, with the unranked last. It
+// starts at a [Cursor], unless that is empty.
+func (ms *Members) List(job uint32, f Filter, cursor string) (iter.Seq[api.Member], error) {
+	j, err := ms.find(job)
+	if err != nil {
+		return nil, err
+	}
+	position, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil {
+		return nil, api.BadRequest.Errorf(`the cursor %.100q is not one of this list; give the "next" of the page before`, cursor)
+	}
+	members := ms.indexed(job, byOrder, string(position))
+	if f.Role != nil {
+		if _, err := j.pickRole(f.Role); err != nil {
+			return nil, err
+		}
+		members = ms.indexed(job, byOrder, max(string(position), *f.Role+sep))
+	}
+	if f.Vpid != nil {
+		members = ms.indexed(job, byVpid+number(*f.Vpid), "")
+	}
+	return func(yield func(api.Member) bool) {
+		for m := range members {
+			if m.Role != or(f.Role, m.Role) || !yield(ms.reply(j, m)) {
+				return
+			}
+		}
+	}, nil
+}
+
+// Hosts yields the host of each rank of a role, starting at the rank from.
+func (ms *Members) Hosts(job uint32, role *string, from uint32) (iter.Seq[api.RankHost], error) {
+	j, err := ms.find(job)
+	if err != nil {
+		return nil, err
+	}
+	name, err := j.pickRole(role)
+	if err != nil {
+		return nil, err
+	}
+	if j.State == api.Forming {
+		return nil, api.Conflict.Errorf("job %d is forming and has no ranks yet; wait until it is ready", job)
+	}
+	return func(yield func(api.RankHost) bool) {
+		for m := range ms.indexed(job, byOrder+name+sep, number(from)) {
+			if m.Place == nil || !yield(api.RankHost{Rank: m.Place.Rank, Host: m.Host}) {
+				return
+			}
+		}
+	}, nil
+}
+
+// pickRole returns the name of the role that a request means, which is "" in an open pool.
+func (j *job) pickRole(name *string) (string, error) {
+	switch {
+	case name != nil && j.role(*name) == nil:
+		return "", api.BadRequest.Errorf("job %d has no role %q; its roles are: %s", j.ID, *name, j.listRoles())
+	case name != nil:
+		return *name, nil
+	case len(j.Roles) > 1:
+		return "", api.BadRequest.Errorf("role is missing; job %d has these: %s", j.ID, j.listRoles())
+	case len(j.Roles) == 1:
+		return j.Roles[0].Name, nil
+	}
+	return "", nil
+}
+
+// A Census counts jobs by state, and their members.
+type Census struct {
+	Jobs            map[api.JobState]int
+	Alive, TimedOut int
+}
+
+// Census visits every job.
+func (ms *Members) Census() Census {
+	c := Census{Jobs: map[api.JobState]int{
+		api.Open: 0, api.Forming: 0, api.Ready: 0, api.Degraded: 0, api.Finished: 0, api.Failed: 0,
+	}}
+	for j := range ms.jobs.Values() {
+		c.Jobs[j.State]++
+		c.Alive += j.Alive
+		c.TimedOut += j.TimedOut
+	}
+	return c
+}

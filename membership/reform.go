@@ -1,0 +1,83 @@
+package membership
+
+import (
+	"slices"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/idtable"
+)
+
+// Reform applies op.
+func (ms *Members) Reform(w World, op api.Reform) error {
+	e, err := ms.edit(w, op.Job)
+	if err != nil || e.State.Closed() {
+		return err
+	}
+	opens := e.sealed() && op.Generation == e.Generation
+	// A failure may lose the race with another member's reform, and still count.
+	counts := op.Failure != nil && op.Generation > e.FailedGeneration &&
+		(opens || len(e.Roles) > 0 && op.Generation == e.Generation-1)
+	if counts {
+		e.LastFailure, e.FailedGeneration = op.Failure, op.Generation
+		e.Restarts++
+	}
+	if opens {
+		e.reform()
+	}
+	if opens || counts {
+		e.finish()
+	}
+	return nil
+}
+
+func (e *edit) reform() {
+	e.State, e.ReformedMs = api.Forming, e.world.NowMs()
+	e.Generation++
+	e.clearBarriers(e.ID)
+	for _, stored := range e.all(e.ID) {
+		switch m := *stored; {
+		case !m.live():
+			e.drop(stored)
+		case m.Seat == standing:
+			m.Generation = e.Generation
+			e.put(m)
+		default:
+			m.Seat, m.Place, m.Resumed = awaited, nil, false
+			e.put(m)
+		}
+	}
+}
+
+// Abort applies op.
+func (ms *Members) Abort(w World, op api.Abort) error {
+	e, err := ms.edit(w, op.Job)
+	if err != nil || e.State.Closed() {
+		return err
+	}
+	e.State, e.AbortMessage = api.Failed, op.Message
+	if e.LastFailure == nil {
+		e.LastFailure = &api.Failure{Message: op.Message}
+	}
+	e.finish()
+	return nil
+}
+
+// Skip fences every member, and moves the counters of every job forward by n. A
+// sealed job forms anew.
+func (ms *Members) Skip(w World, n uint64) {
+	for _, j := range slices.Collect(ms.jobs.Values()) {
+		e, _ := ms.edit(w, j.ID)
+		for _, m := range e.all(e.ID) {
+			if m.live() {
+				e.depart(*m, api.TimedOut)
+			}
+		}
+		if e.sealed() {
+			e.reform()
+		}
+		e.Generation = idtable.SkipToken(e.Generation, n)
+		e.Epoch = idtable.SkipToken(e.Epoch, n)
+		e.Incarnations = idtable.SkipToken(e.Incarnations, n)
+		e.finish()
+	}
+}
