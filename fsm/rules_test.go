@@ -23,6 +23,9 @@ func (w twin) step(op api.Op) api.Code {
 	got := w.do(op)
 	reply, code := w.model.apply(op)
 	equal(w.t, codeOf(got.Err), code)
+	if job, ok := reply.(api.Job); ok { // the model leaves a job's settings to membership
+		reply = w.state.Members.Describe(job)
+	}
 	equal(w.t, got.Reply, reply)
 	if code != "" { // a refusal changes nothing
 		before.Index++
