@@ -43,7 +43,7 @@ func TestARejectOnOneLinkUnseatsNobody(t *testing.T) {
 	loner.crash()
 	loner.config.timeout = 50 * time.Millisecond
 	start(loner)
-	<-loner.CutOff()
+	loner.logs("there is no leader")
 	leader.assigns("x", 0)
 	loner.cut(nil, leader)
 	if whole(c.nodes...); leader.Status().Term != term {

@@ -65,12 +65,12 @@ func TestAnIdleLeaderLogsATickOnlyWhenAKeyIsDue(t *testing.T) {
 	}
 	write("kept", 0)
 	kept, _ := n.machine.Due()
-	index := write("soon due", minTickGap-kept)
+	index := write("soon due", time.Second-kept)
 	n.c.until("the key to expire", func() bool {
 		due, _ := n.machine.Due()
 		return due > time.Minute
 	})
-	time.Sleep(minTickGap * 3 / 2) // for a tick that must not come
+	time.Sleep(1500 * time.Millisecond) // for a tick that must not come
 	if ticks := n.machine.Index() - index; ticks != 1 {
 		t.Errorf("it logged %d ticks", ticks)
 	}
