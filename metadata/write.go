@@ -1,0 +1,110 @@
+package metadata
+
+import (
+	"strconv"
+
+	"github.com/nsd/nsd/api"
+)
+
+// Put sets a key, which from then on has op's owner or none. So a publisher that
+// dies never takes its successor's value along. The owner must be live.
+func (s *Store) Put(op api.PutMeta) (api.MetaVersion, error) {
+	in := scopeOf(op.Job)
+	old := s.find(in, op.Key)
+	if err := (condition{op.IfVersion, op.IfExists, op.IfAbsent}).check(op.Key, old); err != nil {
+		return api.MetaVersion{}, err
+	}
+	version, err := s.replace(old, entry{
+		Scope: in, Key: op.Key, Value: op.Value, Owner: op.Owner, Incarnation: op.Incarnation,
+	})
+	return api.MetaVersion{Version: version}, err
+}
+
+// Add adds to a key's number. The key keeps its owner.
+func (s *Store) Add(op api.AddMeta) (api.Counter, error) {
+	e := entry{Scope: scopeOf(op.Job), Key: op.Key, Value: []byte("0")}
+	old := s.find(e.Scope, e.Key)
+	if old != nil {
+		e = *old
+	}
+	n, err := strconv.ParseInt(string(e.Value), 10, 64)
+	if err != nil {
+		return api.Counter{}, api.Conflict.Errorf(
+			"the key %q holds %.40q, which is not a decimal int64; put a number, or delete it", op.Key, e.Value)
+	}
+	sum := n + op.Add
+	if (sum < n) != (op.Add < 0) {
+		return api.Counter{}, api.Conflict.Errorf("the key %q holds %d, and adding %d would overflow an int64", op.Key, n, op.Add)
+	}
+	e.Value = strconv.AppendInt(nil, sum, 10)
+	version, err := s.replace(old, e)
+	return api.Counter{Value: sum, Version: version}, err
+}
+
+// replace stores e under a new version in place of old, which may be nil.
+func (s *Store) replace(old *entry, e entry) (uint64, error) {
+	if s.version == highestVersion {
+		return 0, api.Exhausted.Errorf("versions are used up; restore with a smaller --skip")
+	}
+	if old != nil {
+		s.owned.Delete(ownership{old.Scope, old.Incarnation, old.Key})
+	}
+	s.version++
+	e.Version = s.version
+	s.insert(&e)
+	return e.Version, nil
+}
+
+// Delete removes a key, and reports whether it was there.
+func (s *Store) Delete(op api.DeleteMeta) (bool, error) {
+	old := s.find(scopeOf(op.Job), op.Key)
+	if err := (condition{version: op.IfVersion, exists: op.IfExists}).check(op.Key, old); err != nil || old == nil {
+		return false, err
+	}
+	s.remove(old)
+	return true, nil
+}
+
+// DeletePrefix removes the keys that start with prefix, and returns them.
+func (s *Store) DeletePrefix(job *uint32, prefix string) (keys []string) {
+	for m := range s.List(job, prefix, "") {
+		keys = append(keys, m.Key)
+	}
+	return s.removeAll(scopeOf(job), keys)
+}
+
+// DeleteOwned removes the keys that an incarnation owns, and returns them.
+func (s *Store) DeleteOwned(job uint32, incarnation uint64) (keys []string) {
+	for o := range s.owned.From(ownership{scope: scope(job), incarnation: incarnation}) {
+		if o.scope != scope(job) || o.incarnation != incarnation {
+			break
+		}
+		keys = append(keys, o.key)
+	}
+	return s.removeAll(scope(job), keys)
+}
+
+func (s *Store) removeAll(in scope, keys []string) []string {
+	for _, key := range keys {
+		s.remove(s.find(in, key))
+	}
+	return keys
+}
+
+// A condition is what a write expects of its key.
+type condition struct {
+	version        *uint64
+	exists, absent bool
+}
+
+func (c condition) check(key string, e *entry) error {
+	switch {
+	case e == nil && (c.exists || c.version != nil):
+		return api.PreconditionFailed.Errorf("there is no key %q; read it again, or drop the condition", key)
+	case e != nil && c.absent:
+		return api.PreconditionFailed.Errorf("the key %q exists, at version %d; read it, or drop the condition", key, e.Version)
+	case e != nil && c.version != nil && *c.version != e.Version:
+		return api.PreconditionFailed.Errorf("the key %q is at version %d, not %d; read it again", key, e.Version, *c.version)
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package queue
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/nsd/nsd/api"
+)
+
+// The most JSON that a claim has around its attempts, and each around its payload.
+const (
+	claimFrame   = len(`{"tasks":[],"shutdown":false}` + "\n")
+	attemptFrame = len(`{"task":9007199254740991,"attempt":9007199254740991,"payload":""},`)
+)
+
+// Claim gives w up to most tasks from the front of the line, as many as fit in
+// one reply. The caller must not change their payloads.
+func (e *Edit) Claim(w Worker, most uint32) []api.Attempt {
+	attempts, room := []api.Attempt{}, api.MaxPageBytes-claimFrame
+	for !e.head.Draining && uint32(len(attempts)) < most {
+		id, ok := e.qs.line.first(e.head.Job)
+		if !ok {
+			break
+		}
+		old := e.find(id)
+		if room -= attemptFrame + base64Len(old.Payload); room < 0 && len(attempts) > 0 {
+			break
+		}
+		t := e.update(old, func(t *task) { t.State, t.Attempt, t.Worker = running, t.Attempt+1, w })
+		attempts = append(attempts, api.Attempt{Task: id, Attempt: t.Attempt, Payload: orEmpty(t.Payload)})
+	}
+	return attempts
+}
+
+func base64Len(data []byte) int { return (len(data) + 2) / 3 * 4 }
+
+// StillRunning returns those of the attempts that are running, with their payloads.
+func (qs *Queues) StillRunning(job uint32, attempts []api.Attempt) []api.Attempt {
+	still := []api.Attempt{}
+	for _, a := range attempts {
+		if t := qs.find(job, a.Task); t != nil && t.State == running && t.Attempt == a.Attempt {
+			a.Payload = orEmpty(t.Payload)
+			still = append(still, a)
+		}
+	}
+	return still
+}
+
+// Held returns the running tasks of an incarnation, apart from those in except.
+func (qs *Queues) Held(job uint32, incarnation uint64, except []uint64) (ids []uint64) {
+	except = slices.Sorted(slices.Values(except))
+	for id := range qs.held.group(job, incarnation, 0) {
+		if _, found := slices.BinarySearch(except, id); !found {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// HandBack returns an incarnation's tasks, apart from those in except, to their
+// old places, with nothing spent.
+func (e *Edit) HandBack(incarnation uint64, except []uint64) {
+	for _, id := range e.qs.Held(e.head.Job, incarnation, except) {
+		e.update(e.find(id), (*task).requeue)
+	}
+}
+
+// Lose spends an attempt of each task of a worker that timed out or was replaced.
+func (e *Edit) Lose(incarnation uint64) {
+	for _, id := range e.qs.Held(e.head.Job, incarnation, nil) {
+		e.spend(e.find(id), "the member timed out or was replaced")
+	}
+}
+
+// Complete records the result of the running attempt. Repeating that succeeds,
+// and leaves the first result.
+func (e *Edit) Complete(id, attempt uint64, result []byte) (api.TaskStatus, error) {
+	if t := e.find(id); t != nil && t.State == done && t.Attempt == attempt {
+		return t.status(), nil
+	}
+	old, err := e.running(id, attempt)
+	if err != nil {
+		return api.TaskStatus{}, err
+	}
+	return e.update(old, func(t *task) { t.State, t.Result, t.Message = done, result, "" }).status(), nil
+}
+
+// Fail spends the running attempt.
+func (e *Edit) Fail(id, attempt uint64, message string) (api.TaskStatus, error) {
+	old, err := e.running(id, attempt)
+	if err != nil {
+		return api.TaskStatus{}, err
+	}
+	return e.spend(old, cmp.Or(message, "it gave no reason")).status(), nil
+}
+
+// Reject sends the running attempt's task to the back, with nothing spent.
+func (e *Edit) Reject(id, attempt uint64) (api.TaskStatus, error) {
+	old, err := e.running(id, attempt)
+	if err != nil {
+		return api.TaskStatus{}, err
+	}
+	return e.update(old, func(t *task) {
+		t.Place = e.back()
+		t.requeue()
+	}).status(), nil
+}
+
+// running returns the task if attempt is its running one.
+func (e *Edit) running(id, attempt uint64) (*task, error) {
+	switch t := e.find(id); {
+	case id >= e.head.NextTask:
+		return nil, errNoTask(e.head.Job, id)
+	case t == nil:
+		return nil, api.Fenced.Errorf("task %d was canceled or freed; drop it", id)
+	case t.State != running || t.Attempt != attempt:
+		return nil, api.Fenced.Errorf("attempt %d of task %d is not running: the task is %s, at attempt %d; drop it",
+			attempt, id, stateNames[t.State], t.Attempt)
+	default:
+		return t, nil
+	}
+}
+
+// spend ends a task's attempt in failure. If it has another, it goes to the back,
+// so that a task that kills its workers does not hold up the rest.
+func (e *Edit) spend(old *task, why string) *task {
+	return e.update(old, func(t *task) {
+		t.Message = fmt.Sprintf("attempt %d failed on member %s (host %s): %s", t.Attempt, t.Member, t.Host, why)
+		if t.Spent++; t.Spent >= t.Allowed {
+			t.State = dead
+			return
+		}
+		t.Place = e.back()
+		t.requeue()
+	})
+}
+
+// requeue makes a task pending, unless no number is left for another attempt.
+func (t *task) requeue() {
+	if t.State = pending; t.Attempt >= highest {
+		t.State, t.Message = dead, "its attempt numbers are used up; submit it as a new task"
+	}
+}
+
+func (t *task) status() api.TaskStatus {
+	return api.TaskStatus{Task: t.ID, State: stateNames[t.State], Attempt: t.Attempt}
+}

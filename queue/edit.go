@@ -1,0 +1,169 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/table"
+)
+
+// An Edit changes one job's queue, and records what waiters need to know. A
+// method that returns an error has changed nothing.
+type Edit struct {
+	// Changed says that the queue is no longer as it was.
+	Changed bool
+	// Ended is the tasks that were pending or running, and are done, dead or gone.
+	Ended []uint64
+
+	qs   *Queues
+	head head
+}
+
+// Edit starts to change a job's queue. A job may have one edit in use at a time.
+func (qs *Queues) Edit(job uint32) *Edit { return &Edit{qs: qs, head: qs.head(job)} }
+
+func (e *Edit) saveHead() {
+	e.qs.heads.Put(e.head.Job, e.head)
+	e.Changed = true
+}
+
+func (e *Edit) find(id uint64) *task { return e.qs.find(e.head.Job, id) }
+
+func (e *Edit) insert(t *task) {
+	e.qs.tasks.Put(table.PairOf(t.Job, t.ID), t)
+	if t.Name != "" {
+		e.qs.byName.Put(table.PairOf(t.Job, t.Name), t.ID)
+	}
+	e.qs.link(&e.head, t)
+	e.saveHead()
+}
+
+// update stores a changed copy of old, as clones share the tasks, and returns it.
+func (e *Edit) update(old *task, change func(*task)) *task {
+	t := new(*old)
+	change(t)
+	e.qs.unlink(&e.head, old)
+	e.qs.tasks.Put(table.PairOf(t.Job, t.ID), t)
+	e.qs.link(&e.head, t)
+	e.saveHead()
+	if old.State < done && t.State >= done {
+		e.Ended = append(e.Ended, t.ID)
+	}
+	return t
+}
+
+func (e *Edit) remove(t *task) {
+	e.qs.tasks.Delete(table.PairOf(t.Job, t.ID))
+	e.qs.byName.Delete(table.PairOf(t.Job, t.Name))
+	e.qs.unlink(&e.head, t)
+	e.saveHead()
+	if t.State < done {
+		e.Ended = append(e.Ended, t.ID)
+	}
+}
+
+// back returns a place behind all others.
+func (e *Edit) back() uint64 {
+	e.head.NextPlace++
+	return e.head.NextPlace - 1
+}
+
+// inState collects the IDs, since an index must not change while it is read.
+func (e *Edit) inState(s state) []uint64 { return slices.Collect(e.qs.byState.group(e.head.Job, s, 0)) }
+
+// Submit adds tasks at the back. One whose name is known gets that task's ID.
+func (e *Edit) Submit(tasks []api.NewTask) (api.TaskIDs, error) {
+	if left := highest + 1 - e.head.NextTask; uint64(len(tasks)) > left && e.countNew(tasks) > left {
+		return api.TaskIDs{}, api.Exhausted.Errorf("job %d has %d task IDs left; use a new job", e.head.Job, left)
+	}
+	ids := make([]uint64, len(tasks))
+	for i, given := range tasks {
+		var known bool
+		if ids[i], known = e.qs.named(e.head.Job, given.Name); !known {
+			ids[i] = e.add(given)
+		}
+	}
+	return api.TaskIDs{Tasks: ids}, nil
+}
+
+func (e *Edit) countNew(tasks []api.NewTask) (unnamed uint64) {
+	names := map[string]bool{}
+	for _, t := range tasks {
+		if t.Name == nil {
+			unnamed++
+		} else if _, known := e.qs.named(e.head.Job, t.Name); !known {
+			names[*t.Name] = true
+		}
+	}
+	return unnamed + uint64(len(names))
+}
+
+func (e *Edit) add(given api.NewTask) uint64 {
+	t := &task{Job: e.head.Job, ID: e.head.NextTask, Payload: given.Payload, Place: e.back(), Allowed: api.DefaultAttempts}
+	if given.Name != nil {
+		t.Name = *given.Name
+	}
+	if given.MaxAttempts != nil {
+		t.Allowed = *given.MaxAttempts
+	}
+	e.head.NextTask++
+	e.insert(t)
+	return t.ID
+}
+
+// Cancel removes a task in any state, which fences its attempt and frees its name.
+func (e *Edit) Cancel(id uint64) (api.Deleted, error) {
+	if id >= e.head.NextTask {
+		return api.Deleted{}, errNoTask(e.head.Job, id)
+	}
+	t := e.find(id)
+	if t == nil {
+		return api.Deleted{}, nil
+	}
+	e.remove(t)
+	return api.Deleted{Deleted: 1}, nil
+}
+
+// Free removes all the tasks in a state.
+func (e *Edit) Free(in api.TaskState) (api.Deleted, error) {
+	s, err := stateNamed(in)
+	if err != nil {
+		return api.Deleted{}, err
+	}
+	return api.Deleted{Deleted: e.free(s)}, nil
+}
+
+func (e *Edit) free(s state) uint64 {
+	ids := e.inState(s)
+	for _, id := range ids {
+		e.remove(e.find(id))
+	}
+	return uint64(len(ids))
+}
+
+// Drop removes the queue of a job that is deleted.
+func (e *Edit) Drop() {
+	for s := range stateNames {
+		e.free(state(s))
+	}
+	e.Changed = e.qs.heads.Delete(e.head.Job)
+}
+
+// Retry puts the dead tasks at the back, with a fresh allowance.
+func (e *Edit) Retry() (reply api.Retried) {
+	for _, id := range e.inState(dead) {
+		if old := e.find(id); old.Attempt < highest {
+			e.update(old, func(t *task) { t.State, t.Place, t.Spent = pending, e.back(), 0 })
+			reply.Retried++
+		}
+	}
+	return reply
+}
+
+// SetDraining starts or ends a drain, during which claims take nothing.
+func (e *Edit) SetDraining(draining bool) {
+	if e.head.Draining != draining {
+		e.head.Draining = draining
+		e.saveHead()
+	}
+}

@@ -1,0 +1,203 @@
+// Package queue holds the rules of each job's queue of tasks.
+//
+// A task is pending, running, done or dead. Every claim of it is an attempt with
+// a higher number, and only the running attempt may end it. So a task may run
+// more than once, but at most one result is recorded.
+//
+// The package knows nothing of jobs and members: the caller checks that a job
+// exists and a worker is live, and says when either goes.
+package queue
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/table"
+)
+
+const (
+	highest  = 1<<53 - 1 // of task IDs and attempts: any JSON reader holds it exactly
+	taskCost = 208       // bytes of a task, apart from its strings
+	rowCost  = 48        // and of any other row
+)
+
+// Queues is the queue of every job.
+type Queues struct {
+	heads   *table.Table[uint32, head]
+	tasks   *table.Table[table.Pair[uint32, uint64], *task]
+	byName  *table.Table[table.Pair[uint32, string], uint64]
+	byState index // all tasks, grouped by state
+	line    index // pending tasks, by place
+	held    index // running tasks, grouped by incarnation
+}
+
+// A head is what a queue has besides its tasks.
+type head struct {
+	Job       uint32 `codec:"job"`
+	NextTask  uint64 `codec:"next_task"`
+	NextPlace uint64 `codec:"next_place"` // the back of the line
+	Draining  bool   `codec:"draining,omitempty"`
+
+	counts [len(stateNames)]uint64
+	busy   uint32 // workers that hold a task
+}
+
+type state = uint64
+
+const (
+	pending state = iota
+	running
+	done
+	dead
+)
+
+var stateNames = [...]api.TaskState{pending: api.Pending, running: api.Running, done: api.Done, dead: api.Dead}
+
+func stateNamed(name api.TaskState) (state, error) {
+	i := slices.Index(stateNames[:], name)
+	if i < 0 {
+		return 0, api.BadRequest.Errorf("state is %.100q; give pending, running, done or dead", name)
+	}
+	return state(i), nil
+}
+
+// A Worker is one incarnation of a member.
+type Worker struct {
+	Member      string `codec:"member,omitempty"`
+	Host        string `codec:"host,omitempty"`
+	Incarnation uint64 `codec:"incarnation,omitempty"`
+}
+
+type task struct {
+	Job     uint32 `codec:"job"`
+	ID      uint64 `codec:"id"`
+	Name    string `codec:"name,omitempty"`
+	Payload []byte `codec:"payload,omitempty"`
+	State   state  `codec:"state,omitempty"`
+	// Place is its place in the line, which it keeps while it runs.
+	Place   uint64 `codec:"place"`
+	Attempt uint64 `codec:"attempt,omitempty"`
+	Spent   uint32 `codec:"spent,omitempty"`
+	Allowed uint32 `codec:"allowed"`
+	Worker         // of its last attempt
+	Result  []byte `codec:"result,omitempty"`
+	Message string `codec:"message,omitempty"`
+}
+
+func (t *task) reply() api.Task {
+	reply := api.Task{
+		Task: t.ID, Name: t.Name, State: stateNames[t.State], Attempt: t.Attempt,
+		Member: t.Member, Payload: orEmpty(t.Payload), Message: t.Message,
+	}
+	if t.State == done {
+		reply.Result = orEmpty(t.Result)
+	}
+	return reply
+}
+
+func orEmpty(data []byte) []byte {
+	if data == nil {
+		return []byte{}
+	}
+	return data
+}
+
+// New returns a set in which every job's queue is empty.
+func New() *Queues {
+	return &Queues{
+		heads: table.New(cmp.Compare, table.Flat[uint32, head](2*rowCost)),
+		tasks: table.New(table.ComparePairs, func(_ table.Pair[uint32, uint64], t *task) int {
+			return taskCost + len(t.Name) + len(t.Payload) + len(t.Member) + len(t.Host) + len(t.Result) + len(t.Message)
+		}),
+		byName:  table.New(table.ComparePairs, table.Flat[table.Pair[uint32, string], uint64](rowCost)),
+		byState: newIndex(),
+		line:    newIndex(),
+		held:    newIndex(),
+	}
+}
+
+func (qs *Queues) head(job uint32) head {
+	h, _ := qs.heads.Get(job)
+	h.Job = job
+	return h
+}
+
+// find returns nil for a task that is absent.
+func (qs *Queues) find(job uint32, id uint64) *task {
+	t, _ := qs.tasks.Get(table.PairOf(job, id))
+	return t
+}
+
+// Get returns a task. The caller must not change its bytes.
+func (qs *Queues) Get(job uint32, id uint64) (api.Task, error) {
+	switch t := qs.find(job, id); {
+	case t != nil:
+		return t.reply(), nil
+	case id < qs.head(job).NextTask:
+		return api.Task{}, api.NotFound.Errorf("task %d of job %d was canceled or freed", id, job)
+	}
+	return api.Task{}, errNoTask(job, id)
+}
+
+func errNoTask(job uint32, id uint64) error {
+	return api.NotFound.Errorf("job %d has no task %d; submit it first", job, id)
+}
+
+// List yields the tasks in a state, or all if that is empty, in order of ID,
+// starting at from.
+func (qs *Queues) List(job uint32, in api.TaskState, from uint64) (iter.Seq[api.Task], error) {
+	if in == "" {
+		return func(yield func(api.Task) bool) {
+			for _, t := range table.Under(qs.tasks, job, from) {
+				if !yield(t.reply()) {
+					return
+				}
+			}
+		}, nil
+	}
+	state, err := stateNamed(in)
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func(api.Task) bool) {
+		for id := range qs.byState.group(job, state, from) {
+			if !yield(qs.find(job, id).reply()) {
+				return
+			}
+		}
+	}, nil
+}
+
+// Counts returns the counts of a job that has so many live members.
+func (qs *Queues) Counts(job, alive uint32) api.Queue {
+	h := qs.head(job)
+	return api.Queue{
+		Pending: h.counts[pending], Running: h.counts[running], Done: h.counts[done], Dead: h.counts[dead],
+		IdleWorkers: alive - min(alive, h.busy), BusyWorkers: h.busy, Draining: h.Draining,
+	}
+}
+
+// Claimable returns how many tasks claims could take now.
+func (qs *Queues) Claimable(job uint32) uint64 {
+	if h := qs.head(job); !h.Draining {
+		return h.counts[pending]
+	}
+	return 0
+}
+
+// IsNew reports whether submitting op would add a task.
+func (qs *Queues) IsNew(op api.SubmitTasks) bool {
+	return slices.ContainsFunc(op.Tasks, func(t api.NewTask) bool {
+		_, known := qs.named(op.Job, t.Name)
+		return !known
+	})
+}
+
+func (qs *Queues) named(job uint32, name *string) (id uint64, ok bool) {
+	if name == nil {
+		return 0, false
+	}
+	return qs.byName.Get(table.PairOf(job, *name))
+}

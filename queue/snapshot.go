@@ -1,0 +1,67 @@
+package queue
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nsd/nsd/internal/record"
+)
+
+// Skip gives up a job's next n task IDs, and the next n attempts of each task
+// that could run again. It is for state that founds a new cluster, where no
+// member is live, so running tasks go back unspent.
+func (qs *Queues) Skip(job uint32, n uint64) {
+	e := qs.Edit(job)
+	e.head.NextTask += min(n, highest+1-e.head.NextTask)
+	e.saveHead()
+	for _, id := range slices.Concat(e.inState(pending), e.inState(running), e.inState(dead)) {
+		e.update(e.find(id), func(t *task) {
+			if t.Attempt += min(n, highest-t.Attempt); t.State != dead {
+				t.requeue()
+			}
+		})
+	}
+}
+
+// Bytes estimates the memory of the queues.
+func (qs *Queues) Bytes() int64 {
+	return qs.heads.Bytes() + qs.tasks.Bytes() + qs.byName.Bytes() + qs.byState.Bytes() + qs.line.Bytes() + qs.held.Bytes()
+}
+
+// Clone returns an independent copy in constant time.
+func (qs *Queues) Clone() *Queues {
+	return &Queues{
+		qs.heads.Clone(), qs.tasks.Clone(), qs.byName.Clone(),
+		index{qs.byState.Clone()}, index{qs.line.Clone()}, index{qs.held.Clone()},
+	}
+}
+
+// Save writes the queues.
+func (qs *Queues) Save(w *record.Writer) {
+	record.Write(w, "queues", qs.heads.Values())
+	record.Write(w, "tasks", qs.tasks.Values())
+}
+
+// Load fills an empty set with what Save wrote.
+func (qs *Queues) Load(r *record.Reader) {
+	record.Read(r, "queues", func(h head) error {
+		if h.NextTask > highest+1 {
+			return fmt.Errorf("the next task of job %d is out of range", h.Job)
+		}
+		qs.heads.Put(h.Job, h)
+		return nil
+	})
+	record.Read(r, "tasks", func(t task) error {
+		e := qs.Edit(t.Job)
+		switch {
+		case t.ID >= e.head.NextTask || t.Place >= e.head.NextPlace:
+			return fmt.Errorf("task %d of job %d is ahead of its counters", t.ID, t.Job)
+		case t.State > dead || t.Attempt > highest:
+			return fmt.Errorf("task %d of job %d has a state or an attempt out of range", t.ID, t.Job)
+		case e.find(t.ID) != nil:
+			return fmt.Errorf("task %d of job %d is there twice", t.ID, t.Job)
+		}
+		e.insert(&t)
+		return nil
+	})
+}
