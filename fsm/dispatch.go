@@ -30,6 +30,22 @@ var operations = tableOf(
 	row((*tx).deleteBarrier, never),
 	row((*tx).silence, never),
 	row((*tx).heard, never),
+
+	row((*tx).putMeta, always),
+	row((*tx).addMeta, counterIsNew),
+	row((*tx).deleteMeta, never),
+	row((*tx).deleteMetaPrefix, never),
+
+	row((*tx).submitTasks, taskIsNew),
+	row((*tx).claimTasks, never),
+	row((*tx).completeTask, never),
+	row((*tx).failTask, never),
+	row((*tx).rejectTask, never),
+	row((*tx).cancelTask, never),
+	row((*tx).deleteTasks, never),
+	row((*tx).retryTasks, never),
+	row((*tx).drainQueue, never),
+	row((*tx).resumeQueue, never),
 )
 
 // An operation is a row of the table with its types erased.

@@ -23,6 +23,8 @@ var dumps = map[string]func(*State, io.Writer) error{
 	"tags":    (*State).dumpTags,
 	"types":   (*State).dumpTypes,
 	"members": (*State).dumpMembers,
+	"meta":    (*State).dumpMeta,
+	"tasks":   (*State).dumpTasks,
 }
 
 // CheckDump refuses a kind that [State.Dump] does not know.
@@ -97,6 +99,45 @@ func (s *State) dumpMembers(w io.Writer) error {
 		return fmt.Sprintf("Jobid: %d\tVpid: %d\tMember: %s\tRole: %s\tRank: %s\tHost: %s\tIncarnation: %d\tState: %s",
 			m.Job, m.Vpid, m.ID, cmp.Or(m.Role, "(null)"), rank, m.Host, m.Incarnation, m.State)
 	})
+}
+
+func (s *State) dumpMeta(w io.Writer) error {
+	rows := func(yield func(string) bool) {
+		dumpScope := func(job *uint32, label any) bool {
+			for m := range s.Meta.List(job, "", "") {
+				if !yield(fmt.Sprintf("Jobid: %v\tKey: %s\tVersion: %d\tOwner: %s\tValue: %q",
+					label, m.Key, m.Version, cmp.Or(m.Owner, "(null)"), m.Value)) {
+					return false
+				}
+			}
+			return true
+		}
+		if !dumpScope(nil, "(null)") {
+			return
+		}
+		for job := range s.Jobs.List(0) {
+			if !dumpScope(&job.Job, job.Job) {
+				return
+			}
+		}
+	}
+	return dumpRows(w, "Metadata", rows, func(row string) string { return row })
+}
+
+func (s *State) dumpTasks(w io.Writer) error {
+	rows := func(yield func(string) bool) {
+		for job := range s.Jobs.List(0) {
+			tasks, _ := s.Tasks.List(job.Job, "", 0) // only a state can be wrong
+			for t := range tasks {
+				if !yield(fmt.Sprintf("Jobid: %d\tTask: %d\tName: %s\tState: %s\tAttempt: %d\tMember: %s\t"+
+					"Payload: %q\tResult: %q\tMessage: %q", job.Job, t.Task, cmp.Or(t.Name, "(null)"), t.State, t.Attempt,
+					cmp.Or(t.Member, "(null)"), t.Payload, t.Result, t.Message)) {
+					return
+				}
+			}
+		}
+	}
+	return dumpRows(w, "Task", rows, func(row string) string { return row })
 }
 
 func dumpRows[T any](w io.Writer, title string, rows iter.Seq[T], format func(T) string) error {

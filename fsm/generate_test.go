@@ -50,7 +50,7 @@ var nameOps = []maker{
 }
 
 // allOps feeds the tests that hold for any operation. A new area adds its list here.
-var allOps = slices.Concat(nameOps, memberOps)
+var allOps = slices.Concat(nameOps, memberOps, metaOps, taskOps)
 
 func anOpOf(makers []maker) *rapid.Generator[api.Op] {
 	return rapid.Custom(func(t *rapid.T) api.Op {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/naming"
+	"github.com/nsd/nsd/queue"
 )
 
 // Job returns a job, with its settings and its state.
@@ -51,6 +52,9 @@ func (t *tx) deleteJob(op api.DeleteJob) (api.Empty, error) {
 		return api.Empty{}, err
 	}
 	t.Members.Delete(op.Job)
+	t.keysWent(&op.Job, t.Meta.DeletePrefix(&op.Job, ""))
+	t.editQueue(op.Job, (*queue.Edit).Drop)
+	t.offers = append(t.offers, offer{job: op.Job})
 	t.note(true, JobTopic(op.Job))
 	return api.Empty{}, nil
 }

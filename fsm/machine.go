@@ -11,6 +11,7 @@ type Machine struct {
 	mu      sync.RWMutex
 	state   *State
 	waiters waiters
+	turns   turns
 }
 
 // New returns a machine with an empty state.
@@ -38,6 +39,7 @@ func (m *Machine) Apply(index, term uint64, entry []byte) (h Header, outcomes []
 		}
 	}
 	m.advance(index, t.touched)
+	m.handOut(t.offers)
 	return h, outcomes, nil
 }
 
@@ -86,5 +88,6 @@ func (m *Machine) Restore(snapshot io.Reader) error {
 	defer m.mu.Unlock()
 	m.state = state
 	m.waiters.wakeAll()
+	m.turns.wakeAll()
 	return nil
 }

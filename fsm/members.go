@@ -3,6 +3,7 @@ package fsm
 import (
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/membership"
+	"github.com/nsd/nsd/queue"
 )
 
 func (t *tx) register(op api.Register) (api.Member, error) {
@@ -63,6 +64,7 @@ func (w world) Changed(job uint32, what membership.Subject, name string) {
 		w.t.note(true)
 	case membership.Epoch:
 		w.t.note(true, JobTopic(job))
+		w.t.offers = append(w.t.offers, offer{job: job}) // it may have closed
 	case membership.Member:
 		w.t.note(true, MemberTopic(job, name))
 	case membership.Group:
@@ -72,4 +74,13 @@ func (w world) Changed(job uint32, what membership.Subject, name string) {
 	}
 }
 
-func (w world) Gone(membership.Ref, bool) {}
+func (w world) Gone(who membership.Ref, lost bool) {
+	w.t.keysWent(&who.Job, w.t.Meta.DeleteOwned(who.Job, who.Incarnation))
+	w.t.editQueue(who.Job, func(e *queue.Edit) {
+		if lost {
+			e.Lose(who.Incarnation)
+		} else {
+			e.HandBack(who.Incarnation, nil)
+		}
+	})
+}

@@ -14,7 +14,9 @@ import (
 	"github.com/nsd/nsd/dtypes"
 	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/membership"
+	"github.com/nsd/nsd/metadata"
 	"github.com/nsd/nsd/naming"
+	"github.com/nsd/nsd/queue"
 	"github.com/nsd/nsd/tags"
 )
 
@@ -26,6 +28,8 @@ type State struct {
 	Tags    tags.Tags
 	Types   dtypes.Types
 	Members *membership.Members
+	Meta    *metadata.Store
+	Tasks   *queue.Queues
 
 	head
 	retries *retries
@@ -47,7 +51,7 @@ type part interface {
 
 // parts is in the order of a snapshot's sections, which may not change.
 func (s *State) parts() []part {
-	return []part{s.Cells, s.Jobs, s.Tags, s.Types, s.retries, s.Members}
+	return []part{s.Cells, s.Jobs, s.Tags, s.Types, s.retries, s.Members, s.Meta, s.Tasks}
 }
 
 func newState() *State {
@@ -57,6 +61,8 @@ func newState() *State {
 		Tags:    tags.New(),
 		Types:   dtypes.New(),
 		Members: membership.New(),
+		Meta:    metadata.New(),
+		Tasks:   queue.New(),
 		head:    head{Limits: defaultLimits},
 		retries: newRetries(),
 	}
@@ -69,6 +75,8 @@ func (s *State) clone() *State {
 		Tags:    tags.Tags{Table: s.Tags.Clone()},
 		Types:   dtypes.Types{Table: s.Types.Clone()},
 		Members: s.Members.Clone(),
+		Meta:    s.Meta.Clone(),
+		Tasks:   s.Tasks.Clone(),
 		head:    s.head,
 		retries: s.retries.clone(),
 	}
@@ -120,5 +128,9 @@ func (s *State) Skip(ids, types uint64) {
 	s.Jobs.Skip(ids)
 	s.Tags.Skip(ids)
 	s.Types.Skip(types)
+	s.Meta.Skip(ids)
+	for job := range s.Jobs.List(0) { // before their workers go, which would spend attempts
+		s.Tasks.Skip(job.Job, ids)
+	}
 	s.Members.Skip(world{&tx{State: s}}, ids)
 }

@@ -15,6 +15,7 @@ type tx struct {
 	caller  string  // where the current command came from
 	changed bool    // whether the current command changed anything
 	touched []Topic // whose waiters to wake when the entry is done
+	offers  []offer // and whose workers
 }
 
 // note records, if changed is true, that the state did, and whom that concerns.
@@ -39,6 +40,7 @@ func (t *tx) run(c logged) (Outcome, error) {
 	}
 	if first != nil {
 		results, err := decodeResults(c.ops, first.Results)
+		t.refill(c.ops, results)
 		return Outcome{Results: results, Replayed: true}, err
 	}
 	if err := t.retries.checkRoom(); err != nil {
@@ -50,7 +52,7 @@ func (t *tx) run(c logged) (Outcome, error) {
 			Key:         c.Key,
 			Fingerprint: fingerprint,
 			ExpiresMs:   t.NowMs + keepMs + c.WaitMs,
-			Results:     appendResults(nil, results),
+			Results:     appendResults(nil, withoutPayloads(results)),
 		})
 	}
 	return Outcome{Results: results}, nil

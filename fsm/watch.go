@@ -7,6 +7,7 @@ type Topic struct {
 	kind topicKind
 	job  uint32
 	name string
+	task uint64
 }
 
 type topicKind uint8
@@ -19,6 +20,10 @@ const (
 	memberTopic
 	groupTopic
 	barrierTopic
+	clusterKeyTopic
+	jobKeyTopic
+	taskTopic
+	queueTopic
 )
 
 // IndexTopic changes with every entry.
@@ -35,13 +40,29 @@ func TypeTopic(name string) Topic { return Topic{kind: typeTopic, name: name} }
 func JobTopic(job uint32) Topic { return Topic{kind: jobTopic, job: job} }
 
 // MemberTopic changes when a member goes or is replaced.
-func MemberTopic(job uint32, id string) Topic { return Topic{memberTopic, job, id} }
+func MemberTopic(job uint32, id string) Topic { return Topic{kind: memberTopic, job: job, name: id} }
 
 // GroupTopic changes when a group drains.
-func GroupTopic(job uint32, name string) Topic { return Topic{groupTopic, job, name} }
+func GroupTopic(job uint32, name string) Topic { return Topic{kind: groupTopic, job: job, name: name} }
 
 // BarrierTopic changes when a barrier is released or deleted.
-func BarrierTopic(job uint32, name string) Topic { return Topic{barrierTopic, job, name} }
+func BarrierTopic(job uint32, name string) Topic {
+	return Topic{kind: barrierTopic, job: job, name: name}
+}
+
+// MetaTopic changes with a key of a job or, if job is nil, of the cluster.
+func MetaTopic(job *uint32, key string) Topic {
+	if job == nil {
+		return Topic{kind: clusterKeyTopic, name: key}
+	}
+	return Topic{kind: jobKeyTopic, job: *job, name: key}
+}
+
+// TaskTopic changes when a pending or running task becomes done or dead, or goes.
+func TaskTopic(job uint32, id uint64) Topic { return Topic{kind: taskTopic, job: job, task: id} }
+
+// QueueTopic changes when no task of a job is pending or running any more.
+func QueueTopic(job uint32) Topic { return Topic{kind: queueTopic, job: job} }
 
 // Watch returns a channel that is closed when one of the topics may have changed.
 // Watch first and read the state afterwards, and no change can slip between the

@@ -12,14 +12,13 @@ import (
 	"strings"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/idtable"
 	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/table"
 )
 
-const (
-	highestVersion = 1<<53 - 1 // any JSON reader holds it exactly
-	rowCost        = 128       // bytes of a row, apart from its strings
-)
+// rowCost estimates the memory of a row, apart from its strings.
+const rowCost = 128
 
 // A scope is a job's ID, or clusterWide.
 type scope int64
@@ -119,14 +118,8 @@ func (s *Store) List(job *uint32, prefix, from string) iter.Seq[api.Meta] {
 // Len returns the number of keys, the jobs' included.
 func (s *Store) Len() int { return s.entries.Len() }
 
-// Skip gives up the next n versions. It is for state that founds a new cluster,
-// where no member is live, so it also deletes the keys that have an owner.
-func (s *Store) Skip(n uint64) {
-	s.version += min(n, highestVersion-s.version)
-	for o, _, ok := s.owned.First(); ok; o, _, ok = s.owned.First() {
-		s.remove(s.find(o.scope, o.key))
-	}
-}
+// Skip gives up the next n versions.
+func (s *Store) Skip(n uint64) { s.version = idtable.SkipToken(s.version, n) }
 
 // Bytes estimates the memory of the keys.
 func (s *Store) Bytes() int64 { return s.entries.Bytes() + s.owned.Bytes() }
@@ -144,12 +137,7 @@ func (s *Store) Save(w *record.Writer) {
 
 // Load fills an empty store with what Save wrote.
 func (s *Store) Load(r *record.Reader) {
-	record.Read(r, "meta.version", func(version uint64) error {
-		if s.version = version; version > highestVersion {
-			return fmt.Errorf("version %d is out of range", version)
-		}
-		return nil
-	})
+	record.ReadOne(r, "meta.version", &s.version)
 	record.Read(r, "meta", func(e entry) error {
 		switch {
 		case e.Version > s.version:

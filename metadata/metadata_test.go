@@ -139,9 +139,6 @@ func (m *model) OwnerGoes(t *rapid.T) {
 func (m *model) Skip(*rapid.T) {
 	m.store.Skip(100)
 	m.version += 100
-	for _, job := range jobs {
-		m.deleteWhere(job, func(v value) bool { return v.Owner != "" })
-	}
 }
 
 func (m *model) Reload(t *rapid.T) {
@@ -186,15 +183,12 @@ func TestStoreFollowsTheModel(t *testing.T) {
 	})
 }
 
-func TestVersionsEndRatherThanRepeat(t *testing.T) {
+func TestSkipNeverWraps(t *testing.T) {
 	s := metadata.New()
-	s.Skip(1<<53 - 2)
-	last, err := s.Put(api.PutMeta{Key: "k"})
-	equal(t, err, nil)
-	equal(t, last.Version, 1<<53-1)
-	s.Skip(math.MaxUint64)
-	_, err = s.Put(api.PutMeta{Key: "k", Value: []byte("lost")})
-	refused(t, err, api.Exhausted, true)
-	kept, _ := s.Get(nil, "k")
-	equal(t, kept, api.Meta{Key: "k", Value: []byte{}, Version: last.Version})
+	for i := range uint64(2) {
+		s.Skip(math.MaxUint64)
+		got, err := s.Put(api.PutMeta{Key: "k"})
+		equal(t, err, nil)
+		equal(t, got.Version, 1<<62+1+i)
+	}
 }

@@ -14,10 +14,10 @@ func (s *Store) Put(op api.PutMeta) (api.MetaVersion, error) {
 	if err := (condition{op.IfVersion, op.IfExists, op.IfAbsent}).check(op.Key, old); err != nil {
 		return api.MetaVersion{}, err
 	}
-	version, err := s.replace(old, entry{
+	version := s.replace(old, entry{
 		Scope: in, Key: op.Key, Value: op.Value, Owner: op.Owner, Incarnation: op.Incarnation,
 	})
-	return api.MetaVersion{Version: version}, err
+	return api.MetaVersion{Version: version}, nil
 }
 
 // Add adds to a key's number. The key keeps its owner.
@@ -37,22 +37,18 @@ func (s *Store) Add(op api.AddMeta) (api.Counter, error) {
 		return api.Counter{}, api.Conflict.Errorf("the key %q holds %d, and adding %d would overflow an int64", op.Key, n, op.Add)
 	}
 	e.Value = strconv.AppendInt(nil, sum, 10)
-	version, err := s.replace(old, e)
-	return api.Counter{Value: sum, Version: version}, err
+	return api.Counter{Value: sum, Version: s.replace(old, e)}, nil
 }
 
 // replace stores e under a new version in place of old, which may be nil.
-func (s *Store) replace(old *entry, e entry) (uint64, error) {
-	if s.version == highestVersion {
-		return 0, api.Exhausted.Errorf("versions are used up; restore with a smaller --skip")
-	}
+func (s *Store) replace(old *entry, e entry) (version uint64) {
 	if old != nil {
 		s.owned.Delete(ownership{old.Scope, old.Incarnation, old.Key})
 	}
 	s.version++
 	e.Version = s.version
 	s.insert(&e)
-	return e.Version, nil
+	return e.Version
 }
 
 // Delete removes a key, and reports whether it was there.

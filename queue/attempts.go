@@ -11,7 +11,7 @@ import (
 // The most JSON that a claim has around its attempts, and each around its payload.
 const (
 	claimFrame   = len(`{"tasks":[],"shutdown":false}` + "\n")
-	attemptFrame = len(`{"task":9007199254740991,"attempt":9007199254740991,"payload":""},`)
+	attemptFrame = len(`{"task":18446744073709551615,"attempt":18446744073709551615,"payload":""},`)
 )
 
 // Claim gives w up to most tasks from the front of the line, as many as fit in
@@ -62,7 +62,7 @@ func (qs *Queues) Held(job uint32, incarnation uint64, except []uint64) (ids []u
 // old places, with nothing spent.
 func (e *Edit) HandBack(incarnation uint64, except []uint64) {
 	for _, id := range e.qs.Held(e.head.Job, incarnation, except) {
-		e.update(e.find(id), (*task).requeue)
+		e.update(e.find(id), func(t *task) { t.State = pending })
 	}
 }
 
@@ -101,10 +101,7 @@ func (e *Edit) Reject(id, attempt uint64) (api.TaskStatus, error) {
 	if err != nil {
 		return api.TaskStatus{}, err
 	}
-	return e.update(old, func(t *task) {
-		t.Place = e.back()
-		t.requeue()
-	}).status(), nil
+	return e.update(old, func(t *task) { t.State, t.Place = pending, e.back() }).status(), nil
 }
 
 // running returns the task if attempt is its running one.
@@ -129,18 +126,10 @@ func (e *Edit) spend(old *task, why string) *task {
 		t.Message = fmt.Sprintf("attempt %d failed on member %s (host %s): %s", t.Attempt, t.Member, t.Host, why)
 		if t.Spent++; t.Spent >= t.Allowed {
 			t.State = dead
-			return
+		} else {
+			t.State, t.Place = pending, e.back()
 		}
-		t.Place = e.back()
-		t.requeue()
 	})
-}
-
-// requeue makes a task pending, unless no number is left for another attempt.
-func (t *task) requeue() {
-	if t.State = pending; t.Attempt >= highest {
-		t.State, t.Message = dead, "its attempt numbers are used up; submit it as a new task"
-	}
 }
 
 func (t *task) status() api.TaskStatus {

@@ -72,10 +72,7 @@ func (e *Edit) back() uint64 {
 func (e *Edit) inState(s state) []uint64 { return slices.Collect(e.qs.byState.group(e.head.Job, s, 0)) }
 
 // Submit adds tasks at the back. One whose name is known gets that task's ID.
-func (e *Edit) Submit(tasks []api.NewTask) (api.TaskIDs, error) {
-	if left := highest + 1 - e.head.NextTask; uint64(len(tasks)) > left && e.countNew(tasks) > left {
-		return api.TaskIDs{}, api.Exhausted.Errorf("job %d has %d task IDs left; use a new job", e.head.Job, left)
-	}
+func (e *Edit) Submit(tasks []api.NewTask) api.TaskIDs {
 	ids := make([]uint64, len(tasks))
 	for i, given := range tasks {
 		var known bool
@@ -83,19 +80,7 @@ func (e *Edit) Submit(tasks []api.NewTask) (api.TaskIDs, error) {
 			ids[i] = e.add(given)
 		}
 	}
-	return api.TaskIDs{Tasks: ids}, nil
-}
-
-func (e *Edit) countNew(tasks []api.NewTask) (unnamed uint64) {
-	names := map[string]bool{}
-	for _, t := range tasks {
-		if t.Name == nil {
-			unnamed++
-		} else if _, known := e.qs.named(e.head.Job, t.Name); !known {
-			names[*t.Name] = true
-		}
-	}
-	return unnamed + uint64(len(names))
+	return api.TaskIDs{Tasks: ids}
 }
 
 func (e *Edit) add(given api.NewTask) uint64 {
@@ -150,14 +135,12 @@ func (e *Edit) Drop() {
 }
 
 // Retry puts the dead tasks at the back, with a fresh allowance.
-func (e *Edit) Retry() (reply api.Retried) {
-	for _, id := range e.inState(dead) {
-		if old := e.find(id); old.Attempt < highest {
-			e.update(old, func(t *task) { t.State, t.Place, t.Spent = pending, e.back(), 0 })
-			reply.Retried++
-		}
+func (e *Edit) Retry() api.Retried {
+	ids := e.inState(dead)
+	for _, id := range ids {
+		e.update(e.find(id), func(t *task) { t.State, t.Place, t.Spent = pending, e.back(), 0 })
 	}
-	return reply
+	return api.Retried{Retried: uint64(len(ids))}
 }
 
 // SetDraining starts or ends a drain, during which claims take nothing.

@@ -97,9 +97,7 @@ func (m *model) Submit(t *rapid.T) {
 			ids = append(ids, m.intern(name, task))
 		}
 		equal(t, m.qs.IsNew(api.SubmitTasks{Job: job, Tasks: given}), m.next > first)
-		got, err := e.Submit(given)
-		equal(t, err, nil)
-		equal(t, got.Tasks, ids)
+		equal(t, e.Submit(given).Tasks, ids)
 	})
 }
 

@@ -18,9 +18,8 @@ import (
 )
 
 const (
-	highest  = 1<<53 - 1 // of task IDs and attempts: any JSON reader holds it exactly
-	taskCost = 208       // bytes of a task, apart from its strings
-	rowCost  = 48        // and of any other row
+	taskCost = 208 // bytes of a task, apart from its strings
+	rowCost  = 48  // and of any other row
 )
 
 // Queues is the queue of every job.

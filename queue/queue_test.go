@@ -36,8 +36,7 @@ func worker(n uint64) queue.Worker {
 }
 
 func fill(t rapid.TB, qs *queue.Queues, job uint32, n int, payload []byte) {
-	_, err := qs.Edit(job).Submit(slices.Repeat([]api.NewTask{{Payload: payload}}, n))
-	equal(t, err, nil)
+	equal(t, len(qs.Edit(job).Submit(slices.Repeat([]api.NewTask{{Payload: payload}}, n)).Tasks), n)
 }
 
 func saved(t rapid.TB, qs *queue.Queues) []byte {
@@ -87,9 +86,9 @@ func TestUnknownTasksAndStatesAreRefused(t *testing.T) {
 func TestClaimStopsAtFourMiBOfJSON(t *testing.T) {
 	for _, size := range []int{3130, 196_600, api.MaxValueBytes} {
 		qs := queue.New()
-		qs.Skip(job, 1<<52) // for long numbers
+		qs.Skip(job, 1<<62) // for long numbers
 		fill(t, qs, job, api.MaxBatch, make([]byte, size))
-		qs.Skip(job, 1<<51)
+		qs.Skip(job, 1<<62)
 		body, err := json.Marshal(api.Claim{Tasks: qs.Edit(job).Claim(worker(1), api.MaxBatch)})
 		equal(t, err, nil)
 		if len(body) > api.MaxPageBytes || len(body)+2*size < api.MaxPageBytes {
@@ -98,23 +97,14 @@ func TestClaimStopsAtFourMiBOfJSON(t *testing.T) {
 	}
 }
 
-func TestCountersEndRatherThanRepeat(t *testing.T) {
+func TestSkipNeverWraps(t *testing.T) {
 	qs := queue.New()
-	fill(t, qs, job, 1, nil)
-	qs.Skip(job, 1<<53-2)
-	e, named := qs.Edit(job), api.NewTask{Name: new("last")}
-	_, err := e.Submit([]api.NewTask{named, {}})
-	refused(t, err, api.Exhausted)
-	ids, err := e.Submit([]api.NewTask{named, named})
-	equal(t, err, nil)
-	equal(t, ids.Tasks, []uint64{1<<53 - 1, 1<<53 - 1})
-
-	last := e.Claim(worker(1), 1)[0]
-	status, _ := e.Reject(last.Task, last.Attempt)
-	equal(t, status, api.TaskStatus{State: api.Dead, Attempt: 1<<53 - 1})
+	for i := range uint64(2) {
+		qs.Skip(job, math.MaxUint64)
+		equal(t, qs.Edit(job).Submit([]api.NewTask{{}}).Tasks, []uint64{1<<62 + i})
+	}
 	qs.Skip(job, math.MaxUint64)
-	equal(t, qs.Edit(job).Retry().Retried, 0)
-	equal(t, qs.Counts(job, 0), api.Queue{Dead: 2})
+	equal(t, qs.Edit(job).Claim(worker(1), 1)[0].Attempt, 1<<62+1)
 }
 
 // BenchmarkClaim claims from the front and rejects to the back, so that the

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nsd/nsd/internal/idtable"
 	"github.com/nsd/nsd/internal/record"
 )
 
@@ -12,12 +13,12 @@ import (
 // member is live, so running tasks go back unspent.
 func (qs *Queues) Skip(job uint32, n uint64) {
 	e := qs.Edit(job)
-	e.head.NextTask += min(n, highest+1-e.head.NextTask)
+	e.head.NextTask = idtable.SkipToken(e.head.NextTask, n)
 	e.saveHead()
 	for _, id := range slices.Concat(e.inState(pending), e.inState(running), e.inState(dead)) {
 		e.update(e.find(id), func(t *task) {
-			if t.Attempt += min(n, highest-t.Attempt); t.State != dead {
-				t.requeue()
+			if t.Attempt = idtable.SkipToken(t.Attempt, n); t.State == running {
+				t.State = pending
 			}
 		})
 	}
@@ -45,9 +46,6 @@ func (qs *Queues) Save(w *record.Writer) {
 // Load fills an empty set with what Save wrote.
 func (qs *Queues) Load(r *record.Reader) {
 	record.Read(r, "queues", func(h head) error {
-		if h.NextTask > highest+1 {
-			return fmt.Errorf("the next task of job %d is out of range", h.Job)
-		}
 		qs.heads.Put(h.Job, h)
 		return nil
 	})
@@ -56,8 +54,8 @@ func (qs *Queues) Load(r *record.Reader) {
 		switch {
 		case t.ID >= e.head.NextTask || t.Place >= e.head.NextPlace:
 			return fmt.Errorf("task %d of job %d is ahead of its counters", t.ID, t.Job)
-		case t.State > dead || t.Attempt > highest:
-			return fmt.Errorf("task %d of job %d has a state or an attempt out of range", t.ID, t.Job)
+		case t.State > dead:
+			return fmt.Errorf("task %d of job %d has an unknown state", t.ID, t.Job)
 		case e.find(t.ID) != nil:
 			return fmt.Errorf("task %d of job %d is there twice", t.ID, t.Job)
 		}
