@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/queue"
 )
 
@@ -57,6 +58,18 @@ func (m *Machine) WouldClaim(op api.ClaimTasks, key string) (api.Claim, bool, er
 		return api.Claim{}, true, nil
 	}
 	return empty, false, nil
+}
+
+// ClaimIn returns the claim and the key of an encoded command that is one claim.
+func ClaimIn(command []byte) (op api.ClaimTasks, key string, ok bool) {
+	var head commandHead
+	var name string
+	rest, err := record.Decode(command, &head, new(bool), &name)
+	if err != nil || name != op.OpName() {
+		return op, "", false
+	}
+	rest, err = record.Decode(rest, &op)
+	return op, head.Key, err == nil && len(rest) == 0
 }
 
 // withoutPayloads returns results as the retry table holds them.

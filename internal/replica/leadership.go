@@ -34,6 +34,7 @@ type leadership struct {
 	rounds rounds
 	room   room
 	vigil  vigil
+	claims claims
 	clock  time.Time // how far the entries have accounted for time
 
 	turn    sync.Mutex // held while an entry is in flight, or the lead is handed over
@@ -45,6 +46,7 @@ func newLeadership(r *Replica, v *view) *leadership {
 	l.queue.filled = make(chan struct{}, 1)
 	l.rounds.init()
 	l.vigil.init()
+	l.claims.byJob = map[uint32]*flight{}
 	return l
 }
 

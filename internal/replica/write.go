@@ -51,6 +51,9 @@ func (l *leadership) submit(ctx context.Context, s Submission) (fsm.Outcome, err
 			return fsm.Outcome{}, err
 		}
 		l.vigil.hear(who) // the command itself follows any report through the log
+		if op, key, ok := fsm.ClaimIn(s.Command); ok {
+			return l.claim(ctx, s.Command, op, key)
+		}
 	}
 	return l.propose(ctx, s.Command)
 }

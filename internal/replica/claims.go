@@ -1,0 +1,83 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/membership"
+)
+
+// claims keeps empty claims out of the log. A new task wakes a worker on every
+// node, and all but one of them lose the race.
+type claims struct {
+	mu    sync.Mutex
+	byJob map[uint32]*flight
+}
+
+// A flight is a job's claims that are proposed and not yet applied.
+type flight struct {
+	tasks  uint64        // the most that they take
+	landed chan struct{} // closed and replaced when one of them is over
+}
+
+// claim proposes a claim unless it would change nothing.
+func (l *leadership) claim(ctx context.Context, command []byte, op api.ClaimTasks, key string) (fsm.Outcome, error) {
+	for {
+		land, ahead := l.claims.board(l.r.machine, op, key)
+		if land != nil {
+			defer land()
+			return l.propose(ctx, command)
+		}
+		if ahead != nil {
+			if err := l.await(ctx, ahead); err != nil {
+				return fsm.Outcome{}, err
+			}
+			continue
+		}
+		// Outside the log it is a heartbeat and a read. The log words any refusal.
+		_, err := l.heartbeat(ctx, membership.Ref{Job: op.Job, ID: op.Member, Incarnation: op.Incarnation})
+		if err != nil && !errors.Is(err, api.Fenced) && !errors.Is(err, api.NotFound) {
+			return fsm.Outcome{}, asUnavailable(err)
+		}
+		if empty, needed, err := l.r.machine.WouldClaim(op, key); err == nil && !needed {
+			return fsm.Outcome{Results: []fsm.Result{{Reply: empty}}}, nil
+		}
+	}
+}
+
+// board returns land if the claim is to be proposed, to be called afterwards. It
+// returns ahead if the claims in flight may take every task, and neither if the
+// claim would be empty.
+func (cs *claims) board(m *fsm.Machine, op api.ClaimTasks, key string) (land func(), ahead <-chan struct{}) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	var claimable uint64
+	m.Read(func(s *fsm.State) { claimable = s.Tasks.Claimable(op.Job) })
+	if _, needed, err := m.WouldClaim(op, key); err == nil && !needed {
+		return nil, nil
+	}
+	f := cs.byJob[op.Job]
+	if f == nil {
+		f = &flight{landed: make(chan struct{})}
+		cs.byJob[op.Job] = f
+	} else if f.tasks >= claimable {
+		return nil, f.landed
+	}
+	tasks := uint64(1)
+	if op.Max != nil {
+		tasks = uint64(*op.Max)
+	}
+	f.tasks += tasks
+	return func() {
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
+		close(f.landed)
+		f.landed = make(chan struct{})
+		if f.tasks -= tasks; f.tasks == 0 {
+			delete(cs.byJob, op.Job)
+		}
+	}, nil
+}
