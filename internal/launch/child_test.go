@@ -1,0 +1,219 @@
+package launch
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nsd/nsd/internal/testcluster"
+)
+
+// TestMain lets this binary play a guardian, and the parts that a shell cannot.
+func TestMain(m *testing.M) {
+	Guard()
+	switch os.Getenv("PLAY") {
+	case "launcher":
+		g, _ := startGuardian()
+		c, _ := g.start(command{args: os.Args[1:], env: []string{"PLAY="}})
+		<-c.gone
+	case "new group":
+		_ = syscall.Setpgid(0, 0)
+		sleepAs(os.Args[1])
+	case "daemon":
+		_, _ = syscall.Setsid()
+		sleepAs(os.Args[1])
+	default:
+		m.Run()
+	}
+}
+
+func sleepAs(pidFile string) {
+	_ = os.WriteFile(pidFile, fmt.Appendln(nil, os.Getpid()), 0o600)
+	time.Sleep(2 * testcluster.Patience)
+}
+
+// script returns a command that runs in dir, with this binary as $SELF.
+func script(dir, text string) command {
+	self, _ := os.Executable()
+	return command{args: []string{"sh", "-c", `cd "$0"; SELF=$1; ` + text, dir, self}}
+}
+
+func mustStart(t *testing.T, c command) *child {
+	t.Helper()
+	g, err := startGuardian()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(g.dismiss)
+	ch, err := g.start(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { ch.signal(syscall.SIGKILL) })
+	return ch
+}
+
+func awaitGone(t *testing.T, c *child) {
+	t.Helper()
+	select {
+	case <-c.gone:
+	case <-time.After(testcluster.Patience):
+		t.Fatal("the child is still there")
+	}
+}
+
+func awaitPid(t *testing.T, dir, name string) (pid int) {
+	t.Helper()
+	testcluster.Eventually(t, "the file "+name, func() (err error) {
+		text, _ := os.ReadFile(filepath.Join(dir, name))
+		pid, err = strconv.Atoi(strings.TrimSpace(string(text)))
+		return err
+	})
+	return pid
+}
+
+func awaitDeath(t *testing.T, pid int) {
+	t.Helper()
+	testcluster.Eventually(t, fmt.Sprint("process ", pid, " to die"), func() error {
+		if running(pid) {
+			return errors.New("it is alive")
+		}
+		return nil
+	})
+}
+
+func TestDescendantsDieWithAKilledLauncher(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	self, _ := os.Executable()
+	launcher := exec.Command(self, script(dir, `trap '' TERM HUP
+		sleep 120 & echo $! >grandchild
+		PLAY='new group' "$SELF" stray &
+		echo $$ >child; wait`).args...)
+	launcher.Env = append(os.Environ(), "PLAY=launcher")
+	launcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := launcher.Start(); err != nil {
+		t.Fatal(err)
+	}
+	pids := []int{awaitPid(t, dir, "child"), awaitPid(t, dir, "grandchild")}
+	if stray := awaitPid(t, dir, "stray"); runtime.GOOS == "linux" {
+		pids = append(pids, stray)
+	} else {
+		defer syscall.Kill(stray, syscall.SIGKILL) //nolint:errcheck // clean-up
+	}
+	_ = syscall.Kill(-launcher.Process.Pid, syscall.SIGKILL) // its whole group, as a shell does
+	_ = launcher.Wait()
+	for _, pid := range pids {
+		awaitDeath(t, pid)
+	}
+}
+
+func TestWhatAChildLeavesBehindIsKilled(t *testing.T) {
+	t.Parallel()
+	dir, out := t.TempDir(), new(bytes.Buffer)
+	c := script(dir, `sleep 120 & echo $! >left; echo done`)
+	c.stdout = out
+	ch := mustStart(t, c)
+	awaitGone(t, ch)
+	awaitDeath(t, awaitPid(t, dir, "left"))
+	if ch.err != nil || out.String() != "done\n" {
+		t.Errorf("got %q, %v", out, ch.err)
+	}
+}
+
+// A slowWriter takes nothing until it is told to.
+type slowWriter struct {
+	begin <-chan struct{}
+	n     int
+}
+
+func (w *slowWriter) Write(p []byte) (int, error) {
+	<-w.begin
+	w.n += len(p)
+	return len(p), nil
+}
+
+func TestADaemonThatHoldsThePipesHoldsUpNothing(t *testing.T) {
+	t.Parallel()
+	dir, begin := t.TempDir(), make(chan struct{})
+	out := &slowWriter{begin: begin}
+	c := script(dir, `exec 3<&0; PLAY=daemon "$SELF" daemon <&3 &
+		echo a; until [ -s daemon ]; do sleep 0.01; done; head -c 8000 /dev/zero`)
+	c.stdin, c.stdout = bytes.NewReader(make([]byte, 2*maxPipeBytes)), out
+	ch := mustStart(t, c)
+	defer syscall.Kill(awaitPid(t, dir, "daemon"), syscall.SIGKILL) //nolint:errcheck // clean-up
+	testcluster.Eventually(t, "the sweep", func() error {
+		ch.mu.Lock()
+		defer ch.mu.Unlock()
+		if !ch.swept {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+	close(begin)
+	awaitGone(t, ch)
+	if out.n != 8002 {
+		t.Errorf("got %d bytes of 8002", out.n)
+	}
+}
+
+func TestTheGraceOutlastsAWrapperScript(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	ch := mustStart(t, script(dir, fmt.Sprintf(
+		`sh -c 'trap "sleep %.1f; echo >saved; exit" TERM; echo $$ >inner; while :; do sleep 0.05; done'; true`, 2*linger.Seconds())))
+	awaitPid(t, dir, "inner")
+	ch.stop(syscall.SIGTERM, time.Hour)
+	awaitGone(t, ch)
+	if _, err := os.Stat(filepath.Join(dir, "saved")); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestStopKillsAfterTheShortestGrace(t *testing.T) {
+	t.Parallel()
+	const grace = 200 * time.Millisecond
+	dir := t.TempDir()
+	ch := mustStart(t, script(dir, `trap '' TERM; echo $$ >child; sleep 120`))
+	awaitPid(t, dir, "child")
+	began := time.Now()
+	ch.stop(syscall.SIGTERM, time.Hour)
+	ch.stop(syscall.SIGTERM, grace)
+	ch.stop(syscall.SIGTERM, time.Hour)
+	awaitGone(t, ch)
+	if took := time.Since(began); took < grace || fmt.Sprint(ch.err) != "killed by signal 9 (SIGKILL)" {
+		t.Errorf("after %v: %v", took, ch.err)
+	}
+}
+
+func TestStartErrorsNameTheCause(t *testing.T) {
+	headless := filepath.Join(t.TempDir(), "headless")
+	if err := os.WriteFile(headless, []byte("echo\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{
+		"no-such-program": "executable file not found in $PATH",
+		"./missing":       "no such file or directory",
+		headless:          "exec format error; a script needs a first line such as #!/bin/sh",
+	} {
+		_, err := new(guardian).start(command{args: []string{name}, stdout: new(bytes.Buffer)})
+		if want = fmt.Sprintf("cannot start %q: %s", name, want); fmt.Sprint(err) != want {
+			t.Errorf("got %v; want %s", err, want)
+		}
+	}
+}
+
+// running does not count a zombie, which nobody may ever reap.
+func running(pid int) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return syscall.Kill(pid, 0) == nil && !bytes.Contains(stat, []byte(") Z "))
+}

@@ -1,0 +1,50 @@
+package launch
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// childAttr adds a parent-death signal, for the moment before the guardian hears
+// of a child. It follows the thread that forked, and nsd ends no thread.
+func childAttr() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+// executable works even after an upgrade has replaced the file.
+func executable() (string, error) { return "/proc/self/exe", nil }
+
+// liveGroups returns the process groups in a session: timeout(1), for one, makes
+// its own. Zombies do not count, as a container's init may never reap them.
+func liveGroups(session int) (groups []int) {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer proc.Close()
+	names, _ := proc.Readdirnames(-1)
+	for _, name := range names {
+		pid, err := strconv.Atoi(name)
+		if err != nil {
+			continue
+		}
+		if sid, err := unix.Getsid(pid); err != nil || sid != session || !alive(pid) {
+			continue
+		}
+		if group, err := unix.Getpgid(pid); err == nil && !slices.Contains(groups, group) {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+func alive(pid int) bool {
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// The state follows the program's name, which may hold anything.
+	return err == nil && !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+}

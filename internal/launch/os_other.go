@@ -1,0 +1,20 @@
+//go:build !linux
+
+package launch
+
+import (
+	"os"
+	"syscall"
+)
+
+func childAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+func executable() (string, error) { return os.Executable() }
+
+// liveGroups knows only of the group that the session began with.
+func liveGroups(session int) []int {
+	if syscall.Kill(-session, 0) != nil {
+		return nil
+	}
+	return []int{session}
+}

@@ -1,0 +1,110 @@
+package launch
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"sync"
+)
+
+// A capture keeps output up to a limit, and then drops it all.
+type capture struct {
+	limit    int
+	data     []byte
+	overflow chan struct{} // closed once the limit is passed
+}
+
+func newCapture(limit int) *capture { return &capture{limit: limit, overflow: make(chan struct{})} }
+
+func (c *capture) Write(p []byte) (int, error) {
+	switch {
+	case c.overflowed():
+	case len(c.data)+len(p) > c.limit:
+		c.data = nil
+		close(c.overflow)
+	default:
+		c.data = append(c.data, p...)
+	}
+	return len(p), nil
+}
+
+func (c *capture) overflowed() bool { return closed(c.overflow) }
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// A tail keeps the end of its output.
+type tail struct {
+	limit int
+	data  []byte
+	cut   bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.data = append(t.data, p...)
+	if extra := len(t.data) - t.limit; extra > 0 {
+		t.data, t.cut = append(t.data[:0], t.data[extra:]...), true
+	}
+	return len(p), nil
+}
+
+// String returns the end as valid UTF-8.
+func (t *tail) String() string {
+	text := strings.TrimSpace(strings.ToValidUTF8(string(t.data), "?"))
+	if t.cut {
+		return "..." + text
+	}
+	return text
+}
+
+// maxLineBytes is where a prefixer breaks a line that has no end in sight.
+const maxLineBytes = 64 << 10
+
+// wholeLines keeps the lines of several prefixers apart.
+var wholeLines sync.Mutex
+
+// A prefixer starts each line with a prefix. A carriage return ends a line too,
+// so that a progress bar shows as it moves.
+type prefixer struct {
+	to      io.Writer
+	prefix  string
+	partial []byte
+	afterCR bool
+}
+
+// Write never fails: a child must not die of a full disk under its log.
+func (p *prefixer) Write(data []byte) (int, error) {
+	var out []byte
+	for _, b := range data {
+		if b == '\n' && p.afterCR {
+			out, p.afterCR = append(out, b), false
+			continue
+		}
+		p.partial, p.afterCR = append(p.partial, b), b == '\r'
+		if len(p.partial) == maxLineBytes && b != '\n' && b != '\r' {
+			p.partial = append(p.partial, '\n')
+		}
+		if p.afterCR || bytes.HasSuffix(p.partial, []byte("\n")) {
+			out, p.partial = append(append(out, p.prefix...), p.partial...), p.partial[:0]
+		}
+	}
+	if len(out) > 0 {
+		wholeLines.Lock()
+		defer wholeLines.Unlock()
+		_, _ = p.to.Write(out)
+	}
+	return len(data), nil
+}
+
+// flush ends a last line that has no end.
+func (p *prefixer) flush() {
+	if len(p.partial) > 0 {
+		_, _ = p.Write([]byte("\n"))
+	}
+}
