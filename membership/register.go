@@ -102,6 +102,7 @@ func (e *edit) incarnate(old *member, op api.Register, caller string) (err error
 	}
 	e.Incarnations, e.HadMembers, e.recovered = m.Incarnation, true, m.Resumed
 	e.put(m)
+	e.world.Changed(e.ID, Member, m.ID)
 	return nil
 }
 

@@ -89,10 +89,11 @@ func (c *call) applyBatch(ops []api.Op) error {
 			valid = append(valid, op)
 		}
 	}
-	results, err := c.submit(fsm.Command{Ops: valid, Batch: true})
+	outcome, err := c.submit(fsm.Command{Ops: valid, Batch: true})
 	if err != nil {
 		return err
 	}
+	results := outcome.Results
 	for i := range replies {
 		if replies[i] == nil {
 			replies[i], results = replyOf(results[0]), results[1:]

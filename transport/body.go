@@ -22,26 +22,53 @@ func (c *call) bind(sh *shape, into any) error {
 	}
 	buf := newBuffer()
 	defer freeBuffer(buf)
-	if err := c.readBody(buf); err != nil {
+	if err := c.readBody(buf, anyBody); err != nil {
 		return err
 	}
 	return sh.decodeBody(buf.Bytes(), v)
 }
 
-var errBodyTooLarge = api.TooLarge.Errorf("the body is over the limit of %d bytes (1 MiB); send less in each request", api.MaxBodyBytes)
+// A bodyLimit is how large a body may be, and the refusal of a larger one.
+type bodyLimit struct {
+	bytes int
+	err   error
+}
+
+var (
+	anyBody = bodyLimit{api.MaxBodyBytes,
+		api.TooLarge.Errorf("the body is over the limit of %d bytes (1 MiB); send less in each request", api.MaxBodyBytes)}
+	valueBody = bodyLimit{api.MaxValueBytes,
+		api.TooLarge.Errorf("the value is over the limit of %d bytes (256 KiB); split it over several keys", api.MaxValueBytes)}
+)
+
+// rawEndpoint returns a route whose body is not JSON. handle may keep the body.
+func rawEndpoint[P any](pattern string, limit bodyLimit, handle func(c *call, params P, body []byte) error) route {
+	input := shapeOf[P]()
+	return route{pattern: pattern, input: input, handle: func(c *call) error {
+		var params P
+		if err := c.bindURL(input, reflect.ValueOf(&params).Elem()); err != nil {
+			return err
+		}
+		var body bytes.Buffer
+		if err := c.readBody(&body, limit); err != nil {
+			return err
+		}
+		return handle(c, params, body.Bytes())
+	}}
+}
 
 // readBody counts bytes as they arrive, so a length that is only promised holds nothing.
-func (c *call) readBody(buf *bytes.Buffer) error {
-	if c.r.ContentLength > api.MaxBodyBytes {
-		return errBodyTooLarge
+func (c *call) readBody(buf *bytes.Buffer, limit bodyLimit) error {
+	if c.r.ContentLength > int64(limit.bytes) {
+		return limit.err
 	}
 	for {
 		buf.Grow(bytes.MinRead)
 		spare := buf.AvailableBuffer()
 		n, err := c.r.Body.Read(spare[:cap(spare)])
 		buf.Write(spare[:n])
-		if buf.Len() > api.MaxBodyBytes {
-			return errBodyTooLarge
+		if buf.Len() > limit.bytes {
+			return limit.err
 		}
 		if err := c.hold(n); err != nil {
 			return err

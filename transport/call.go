@@ -98,6 +98,15 @@ func counted(held int64) int64 { return max(0, held-freeBodyBytes) }
 // reply sends v as JSON.
 func (c *call) reply(v any) error { return c.sendJSON(http.StatusOK, v) }
 
+// replyRaw sends a user's bytes, which no browser may take for a page.
+func (c *call) replyRaw(body []byte) error {
+	if err := c.hold(len(body)); err != nil {
+		return err
+	}
+	c.send(http.StatusOK, binaryType, body)
+	return nil
+}
+
 func (c *call) fail(failure *api.Error) {
 	switch failure.Code {
 	case api.Overloaded:
@@ -118,6 +127,12 @@ func (c *call) sendJSON(status int, v any) error {
 		return err
 	}
 	buf.WriteByte('\n')
+	// A small reply is sent whatever the load, as its write may have been applied.
+	if status == http.StatusOK && buf.Len() > chunkBytes {
+		if err := c.hold(buf.Len()); err != nil {
+			return err
+		}
+	}
 	c.send(status, jsonType, buf.Bytes())
 	return nil
 }

@@ -21,11 +21,12 @@ type jobRef struct {
 	Job uint32 `json:"job" in:"path"`
 }
 
+func (p jobRef) job() uint32 { return p.Job }
+
 func getTag(s *fsm.State, name string) (api.Tag, error)   { return s.Tags.Get(name) }
 func getType(s *fsm.State, name string) (api.Type, error) { return s.Types.Get(name) }
 func getCell(s *fsm.State, p cellRef) (api.Cell, error)   { return s.Cells.Get(p.Cell) }
 func getNode(s *fsm.State, p nodeRef) (api.Node, error)   { return s.Cells.Node(p.Cell, p.Node) }
-func getJob(s *fsm.State, p jobRef) (api.Job, error)      { return s.Job(p.Job) }
 func getLimits(s *fsm.State, _ none) (api.Limits, error)  { return s.Limits, nil }
 
 func listTags(s *fsm.State, _ none, from uint32) (iter.Seq[api.Tag], error) {

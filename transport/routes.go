@@ -1,13 +1,22 @@
 package transport
 
 import (
+	"slices"
+
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/membership"
 )
 
-// routeTable returns every route. Each write is also an operation of a batch.
+// routeTable returns every route. A write is also an operation of a batch,
+// unless it is of no use without its wait.
 func routeTable() []route {
-	routes := []route{
+	routes := slices.Concat(nameRoutes(), memberRoutes(), metaRoutes(), taskRoutes(), operatorRoutes())
+	return append(routes, batch("POST /v1/batch", routes))
+}
+
+func nameRoutes() []route {
+	return []route{
 		write[api.AssignTag]("POST /v1/tags"),
 		lookup("GET /v1/tags/{name}", fsm.TagTopic, getTag),
 		list("GET /v1/tags", listTags, func(t api.Tag) uint32 { return t.Tag }),
@@ -24,7 +33,7 @@ func routeTable() []route {
 		list("GET /v1/cells/{cell}/nodes", listNodes, func(n api.Node) uint32 { return n.Node }),
 
 		write[api.CreateJob]("POST /v1/jobs"),
-		read("GET /v1/jobs/{job}", getJob),
+		watch[jobQuery]("GET /v1/jobs/{job}"),
 		list("GET /v1/jobs", listJobs, func(j api.Job) uint32 { return j.Job }),
 		write[api.DeleteJob]("DELETE /v1/jobs/{job}"),
 		write[api.ReserveVpids]("POST /v1/jobs/{job}/vpids"),
@@ -33,6 +42,68 @@ func routeTable() []route {
 
 		read("GET /v1/limits", getLimits),
 		write[api.SetLimits]("PATCH /v1/limits"),
+	}
+}
+
+func memberRoutes() []route {
+	return []route{
+		batched[api.Register](writeAndWait("PUT /v1/jobs/{job}/members/{id}", register)),
+		watch[memberRef]("GET /v1/jobs/{job}/members/{id}"),
+		list("GET /v1/jobs/{job}/members", listMembers, membership.Cursor),
+		answer("POST /v1/jobs/{job}/members/{id}/heartbeat", heartbeat),
+		write[api.Unregister]("DELETE /v1/jobs/{job}/members/{id}"),
+		list("GET /v1/jobs/{job}/hosts", listHosts, func(h api.RankHost) uint32 { return h.Rank }),
+		write[api.Reform]("POST /v1/jobs/{job}/reform"),
+		write[api.Abort]("POST /v1/jobs/{job}/abort"),
+
+		write[api.JoinGroup]("PUT /v1/jobs/{job}/groups/{group}/members/{id}"),
+		write[api.LeaveGroup]("DELETE /v1/jobs/{job}/groups/{group}/members/{id}"),
+		list("GET /v1/jobs/{job}/groups/{group}/members", listGroup, func(m api.Member) string { return m.ID }),
+		watch[groupQuery]("GET /v1/jobs/{job}/groups/{group}"),
+
+		writeAndWait("POST /v1/jobs/{job}/barriers/{name}", arrive),
+		write[api.DeleteBarrier]("DELETE /v1/jobs/{job}/barriers/{name}"),
+		list("GET /v1/jobs/{job}/barriers", listBarriers, func(b api.OpenBarrier) string { return b.Name }),
+	}
+}
+
+// metaRoutes returns the routes of a job's keys, and the same for the cluster's.
+func metaRoutes() []route {
+	inJob := func() []route {
+		return []route{
+			batched[api.PutMeta](rawEndpoint("PUT /v1/jobs/{job}/meta/{key...}", valueBody, putMeta)),
+			endpoint("GET /v1/jobs/{job}/meta/{key...}", getMeta),
+			batched[api.AddMeta](answer("POST /v1/jobs/{job}/meta/{key...}", addMeta)),
+			batched[api.DeleteMeta](answer("DELETE /v1/jobs/{job}/meta/{key...}", deleteMeta)),
+			list("GET /v1/jobs/{job}/meta", listMeta, func(m api.Meta) string { return m.Key }),
+			batched[api.DeleteMetaPrefix](answer("DELETE /v1/jobs/{job}/meta", deleteMetaPrefix)),
+		}
+	}
+	return append(inJob(), clusterWide(inJob())...)
+}
+
+func taskRoutes() []route {
+	return []route{
+		write[api.SubmitTasks]("POST /v1/jobs/{job}/tasks"),
+		writeAndWait("POST /v1/jobs/{job}/tasks/claim", claim),
+		write[api.CompleteTask]("POST /v1/jobs/{job}/tasks/{task}/complete"),
+		write[api.FailTask]("POST /v1/jobs/{job}/tasks/{task}/fail"),
+		write[api.RejectTask]("POST /v1/jobs/{job}/tasks/{task}/reject"),
+		watch[taskRef]("GET /v1/jobs/{job}/tasks/{task}"),
+		list("GET /v1/jobs/{job}/tasks", listTasks, func(t api.Task) uint64 { return t.Task }),
+		write[api.CancelTask]("DELETE /v1/jobs/{job}/tasks/{task}"),
+		write[api.DeleteTasks]("DELETE /v1/jobs/{job}/tasks"),
+		write[api.RetryTasks]("POST /v1/jobs/{job}/tasks/retry"),
+
+		watch[queueRef]("GET /v1/jobs/{job}/queue"),
+		write[api.DrainQueue]("POST /v1/jobs/{job}/queue/drain"),
+		write[api.ResumeQueue]("POST /v1/jobs/{job}/queue/resume"),
+	}
+}
+
+func operatorRoutes() []route {
+	return []route{
+		rawEndpoint("POST /v1/handlers/{name}", anyBody, callHandler),
 
 		endpoint("GET /v1/dump", dumpNames),
 		endpoint("GET /v1/dump/{kind}", dumpKind),
@@ -50,5 +121,4 @@ func routeTable() []route {
 		{pattern: "GET /metrics", handle: metricsPage, needs: readers},
 		{pattern: "GET /openapi.yaml", handle: openAPI, needs: readers},
 	}
-	return append(routes, batch("POST /v1/batch", routes))
 }

@@ -28,8 +28,11 @@ type Backend interface {
 	// Machine returns the node's own copy of the state.
 	Machine() *fsm.Machine
 	// Submit commits a command on the leader, from any node. On a follower the
-	// local machine may not have applied it yet.
+	// local machine may not have applied it yet. The leader takes it as a heartbeat
+	// of the members who speak in it, and keeps an empty claim out of the log.
 	Submit(context.Context, fsm.Command) (fsm.Outcome, error)
+	// Heartbeat tells the leader that a member is alive.
+	Heartbeat(context.Context, api.Heartbeat) (api.Pulse, error)
 	// Sync returns once the local machine holds every write that was
 	// acknowledged before the call, or fails with unavailable after 3 s.
 	Sync(context.Context) error
@@ -90,6 +93,7 @@ type Server struct {
 	tls     bool
 
 	bodyBytes, waiters, scans quota
+	handlers                  sync.Map // of each name's handler
 
 	stopping context.Context // done once Shutdown is called
 	stop     context.CancelFunc

@@ -1,7 +1,9 @@
 package transport
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/nsd/nsd/api"
@@ -32,12 +34,13 @@ var (
 	errGone     = api.Unavailable.Errorf("the client closed its connection")
 )
 
-// await probes the state whenever the topic changes, until the probe is done or
+// await probes the state whenever a topic changes, until the probe is done or
 // the time is up. If it returns nil, the last probe's answer is the reply, and
 // is linearizable unless stale was asked for. After a write, it sees that write.
-func (c *call) await(p patience, topic fsm.Topic, look probe) error {
+func (c *call) await(p patience, look probe, topics ...fsm.Topic) error {
 	if p.Wait > 0 {
-		if done, err := c.block(p, topic, look); done || err != nil {
+		done, err := c.block(p, func(w *wait) (bool, error) { return c.watchOnce(w, look, topics) })
+		if done || err != nil {
 			return err
 		}
 	}
@@ -48,57 +51,105 @@ func (c *call) await(p patience, topic fsm.Topic, look probe) error {
 	return nil
 }
 
+// awaitIn is await within a job, where every wait ends when that is closed or gone.
+func (c *call) awaitIn(job uint32, p patience, look probe, topics ...fsm.Topic) error {
+	return c.await(p, func(s *fsm.State) bool {
+		pulse, err := s.Members.Pulse(job)
+		return look(s) || err != nil || pulse.State.Closed()
+	}, append(topics, fsm.JobTopic(job))...)
+}
+
 func (c *call) probe(look probe) (done bool) {
 	c.backend.Machine().Read(func(s *fsm.State) { done = look(s) })
 	return done
 }
 
-// block is the part of a wait before its time is up.
-func (c *call) block(p patience, topic fsm.Topic, look probe) (done bool, err error) {
+// A wait is what, apart from a change, can wake a request.
+type wait struct {
+	ctx    context.Context // ends with the client or the server
+	stale  bool
+	timer  *time.Timer
+	timeUp bool
+}
+
+// block repeats round until that is done or the time is up.
+func (c *call) block(p patience, round func(*wait) (done bool, err error)) (done bool, err error) {
 	if err := c.waiters.take(1); err != nil {
 		return false, err
 	}
 	defer c.waiters.release(1)
-	timeUp := time.NewTimer(p.Wait)
-	defer timeUp.Stop()
 	ctx, cancel := context.WithCancel(c.r.Context())
 	defer cancel()
 	defer context.AfterFunc(c.stopping, cancel)()
+	w := &wait{ctx: ctx, stale: p.Stale, timer: time.NewTimer(p.Wait)}
+	defer w.timer.Stop()
 
 	// One Sync is enough: from then on the machine only moves forward.
 	if !p.Stale {
 		err = c.backend.Sync(ctx)
 	}
-	for changed := true; changed && err == nil; {
-		done, changed, err = c.watchOnce(ctx, p, topic, look, timeUp.C)
+	for !done && !w.timeUp && err == nil {
+		done, err = round(w)
 	}
-	if err != nil && c.stopping.Err() != nil {
+	if errors.Is(err, api.Unavailable) && c.stopping.Err() != nil {
 		err = errStopping
 	}
 	return done, err
 }
 
 // watchOnce probes and, unless that is done, sleeps until something happens.
-func (c *call) watchOnce(ctx context.Context, p patience, topic fsm.Topic, look probe, timeUp <-chan time.Time) (done, changed bool, err error) {
-	change, stop := c.backend.Machine().Watch(topic)
+func (c *call) watchOnce(w *wait, look probe, topics []fsm.Topic) (done bool, err error) {
+	change, stop := c.backend.Machine().Watch(topics...)
 	defer stop()
 	if c.probe(look) {
-		return true, false, nil
+		return true, nil
 	}
+	return false, c.sleep(w, change, nil)
+}
+
+// sleep returns nil when either channel is closed or the time is up.
+func (c *call) sleep(w *wait, change, turn <-chan struct{}) error {
 	var cutOff <-chan struct{}
-	if !p.Stale {
+	if !w.stale {
 		cutOff = c.backend.CutOff()
 	}
 	select {
 	case <-change:
-		return false, true, nil
-	case <-timeUp:
-		return false, false, nil
+	case <-turn:
+	case <-w.timer.C:
+		w.timeUp = true
 	case <-cutOff:
-		return false, false, errCutOff
-	case <-ctx.Done():
-		return false, false, errGone
+		return errCutOff
+	case <-w.ctx.Done():
+		return errGone
 	}
+	return nil
+}
+
+// A subject is something within a job that a read can wait for.
+type subject[Reply any] interface {
+	job() uint32
+	topic() fsm.Topic
+	// get returns the answer so far, and whether that is the one waited for.
+	get(*fsm.State) (reply Reply, done bool, err error)
+}
+
+// watch returns a route that reads a subject, or waits for it.
+func watch[S subject[Reply], Reply any](pattern string) route {
+	type request struct {
+		Subject  S
+		Patience patience
+	}
+	return answer(pattern, func(c *call, req request) (reply Reply, refusal error) {
+		if err := req.Patience.check(); err != nil {
+			return reply, err
+		}
+		err := c.awaitIn(req.Subject.job(), req.Patience, func(s *fsm.State) (done bool) {
+			reply, done, refusal = req.Subject.get(s)
+			return done
+		}, req.Subject.topic())
+		return reply, cmp.Or(err, refusal)
+	})
 }
 
 // lookup returns a route that resolves a name which, once known, never changes.
@@ -117,7 +168,7 @@ func lookup[Reply any](pattern string, topic func(string) fsm.Topic, get func(*f
 			return missing == nil
 		}
 		if !c.probe(look) {
-			if err := c.await(req.Patience, topic(req.Name), look); err != nil {
+			if err := c.await(req.Patience, look, topic(req.Name)); err != nil {
 				return reply, err
 			}
 		}

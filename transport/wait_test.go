@@ -71,7 +71,7 @@ func TestWaitAfterAWriteNeverSaysNotApplied(t *testing.T) {
 		if _, err := c.apply(api.AssignTag{}); err != nil {
 			return err
 		}
-		return c.await(p, fsm.IndexTopic, func(*fsm.State) bool { return false })
+		return c.await(p, func(*fsm.State) bool { return false }, fsm.IndexTopic)
 	})}})
 	close(n.cutOff)
 	n.do("POST /write-and-wait?wait=10m", "{}").fails(api.OutcomeUnknown, "quorum")

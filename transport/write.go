@@ -1,7 +1,10 @@
 package transport
 
 import (
+	"net/netip"
 	"reflect"
+	"slices"
+	"time"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/fsm"
@@ -9,48 +12,76 @@ import (
 
 // write returns the route of an operation, and makes it known to batches.
 func write[Op api.Op](pattern string) route {
-	rt := endpoint(pattern, func(c *call, op Op) error {
-		reply, err := c.apply(op)
-		if err != nil {
-			return err
-		}
-		return c.reply(reply)
-	})
+	return batched[Op](answer(pattern, func(c *call, op Op) (any, error) { return c.apply(op) }))
+}
+
+// batched lets a batch hold the operation that rt stands for.
+func batched[Op api.Op](rt route) route {
 	var zero Op
-	rt.op = &batchOp{name: zero.OpName(), shape: rt.input, typ: reflect.TypeFor[Op]()}
+	rt.op = &batchOp{name: zero.OpName(), shape: shapeOf[Op](), typ: reflect.TypeFor[Op]()}
 	return rt
+}
+
+// writeAndWait returns the route of an operation that takes ?wait=.
+func writeAndWait[Op api.Op, Reply any](pattern string, handle func(*call, Op, time.Duration) (Reply, error)) route {
+	type request struct {
+		Op   Op
+		Wait time.Duration `json:"wait" in:"query"`
+	}
+	return answer(pattern, func(c *call, req request) (reply Reply, err error) {
+		if err := (patience{Wait: req.Wait}).check(); err != nil {
+			return reply, err
+		}
+		return handle(c, req.Op, req.Wait)
+	})
 }
 
 // apply commits one operation and returns its reply.
 func (c *call) apply(op api.Op) (any, error) {
+	reply, _, err := commit[any](c, op, 0)
+	return reply, err
+}
+
+// commit is apply for a request that may wait, and so keeps its key for longer.
+func commit[Reply any](c *call, op api.Op, wait time.Duration) (reply Reply, replayed bool, err error) {
 	if err := op.Validate(); err != nil {
-		return nil, err
+		return reply, false, err
 	}
-	results, err := c.submit(fsm.Command{Ops: []api.Op{op}})
+	outcome, err := c.submit(fsm.Command{Ops: []api.Op{op}, Wait: wait})
 	if err != nil {
-		return nil, err
+		return reply, false, err
 	}
-	if results[0].Err != nil {
+	result := outcome.Results[0]
+	if result.Err != nil {
 		c.submitted = false
-		return nil, results[0].Err
+		return reply, false, result.Err
 	}
-	return results[0].Reply, nil
+	return result.Reply.(Reply), outcome.Replayed, nil
 }
 
 // submit commits a command under the request's idempotency key.
-func (c *call) submit(cmd fsm.Command) (_ []fsm.Result, err error) {
+func (c *call) submit(cmd fsm.Command) (outcome fsm.Outcome, err error) {
 	if cmd.Key, err = c.idempotencyKey(); err != nil || len(cmd.Ops) == 0 {
-		return nil, err
+		return outcome, err
 	}
-	outcome, err := c.backend.Submit(c.r.Context(), cmd)
-	if err != nil {
-		return nil, err
+	if slices.ContainsFunc(cmd.Ops, needsCaller) {
+		if from, err := netip.ParseAddrPort(c.r.RemoteAddr); err == nil {
+			cmd.Caller = from.Addr().String()
+		}
+	}
+	if outcome, err = c.backend.Submit(c.r.Context(), cmd); err != nil {
+		return outcome, err
 	}
 	if outcome.Err != nil {
-		return nil, outcome.Err
+		return outcome, outcome.Err
 	}
 	c.submitted = true
-	return outcome.Results, nil
+	return outcome, nil
+}
+
+func needsCaller(op api.Op) bool {
+	register, ok := op.(api.Register)
+	return ok && register.IP == ""
 }
 
 func (c *call) idempotencyKey() (string, error) {

@@ -1,0 +1,63 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+
+	"github.com/nsd/nsd/api"
+)
+
+type handler = func(ctx context.Context, body []byte) ([]byte, error)
+
+// handlerFailed has status 500. Any other code would tell the caller to retry, or
+// that the request was at fault.
+const handlerFailed api.Code = "handler_failed"
+
+// Handle makes POST /v1/handlers/{name} call h. It is safe while the server runs.
+func (s *Server) Handle(name string, h func(ctx context.Context, body []byte) ([]byte, error)) error {
+	if err := api.CheckName("the handler's name", name); err != nil {
+		return err
+	}
+	if h == nil {
+		return api.BadRequest.Errorf("the handler %q is nil; give a function", name)
+	}
+	if _, taken := s.handlers.LoadOrStore(name, h); taken {
+		return api.Conflict.Errorf("there is a handler %q already; choose another name", name)
+	}
+	return nil
+}
+
+type handlerRef struct {
+	Name string `json:"name" in:"path"`
+}
+
+func callHandler(c *call, p handlerRef, body []byte) error {
+	if err := c.refuseHeaders("Idempotency-Key"); err != nil {
+		return err
+	}
+	h, ok := c.handlers.Load(p.Name)
+	if !ok {
+		return api.NotFound.Errorf("this node has no handler %q; ask a node whose program registers it", p.Name)
+	}
+	reply, err := c.runHandler(p.Name, h.(handler), body)
+	if err != nil {
+		return err
+	}
+	c.submitted = true // it has acted, should there be no room for its reply
+	return c.replyRaw(reply)
+}
+
+func (c *call) runHandler(name string, h handler, body []byte) (reply []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.log.Error("a handler panicked", "handler", name, "panic", cause, "stack", string(debug.Stack()))
+			err = handlerFailed.Errorf("the handler %q panicked; the server's log has the cause", name)
+		}
+	}()
+	reply, err = h(c.r.Context(), body)
+	if _, coded := errors.AsType[*api.Error](err); err != nil && !coded {
+		err = handlerFailed.Errorf("the handler %q failed: %v", name, err)
+	}
+	return reply, err
+}
