@@ -5,6 +5,9 @@
 // Concurrent writes share requests, and a write that is sent again never acts
 // twice.
 //
+// Most methods are one call of the HTTP API. Two do more: [Client.Join] makes the
+// process a member of a job and keeps it so, and [Client.Work] runs a job's tasks.
+//
 // # Errors
 //
 // Test an error with errors.Is and an [api.Code], such as [api.NotFound]. Two
@@ -69,6 +72,7 @@ type Client struct {
 	transport *http.Transport
 	roster    roster
 	writes    coalescer
+	feeds     feeds
 
 	life context.Context // ends with Close
 	end  context.CancelCauseFunc

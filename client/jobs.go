@@ -9,14 +9,23 @@ import (
 	"github.com/nsd/nsd/api"
 )
 
+func jobPath(job uint32, segments ...string) string {
+	path := fmt.Sprintf("/v1/jobs/%d", job)
+	for _, segment := range segments {
+		path += "/" + url.PathEscape(segment)
+	}
+	return path
+}
+
 // CreateJob returns a new job, or the one that has the name.
 func (c *Client) CreateJob(ctx context.Context, job api.CreateJob) (api.Job, error) {
 	return write[api.Job](ctx, c, job)
 }
 
-// Job returns a job, or [api.NotFound].
+// Job returns a job, or [api.NotFound]. With [After] and [Wait] it waits for a
+// higher epoch.
 func (c *Client) Job(ctx context.Context, id uint32, opts ...Option) (api.Job, error) {
-	return get[api.Job](ctx, c, fmt.Sprintf("/v1/jobs/%d", id), nil, opts)
+	return get[api.Job](ctx, c, jobPath(id), nil, opts)
 }
 
 // JobByName returns the job that has the name, or [api.NotFound].
@@ -60,7 +69,7 @@ func (c *Client) ReserveVpids(ctx context.Context, job, count uint32) (api.VpidR
 // Peers lists the process name of every vpid that a job has reserved.
 func (c *Client) Peers(ctx context.Context, job uint32, opts ...Option) iter.Seq2[api.ProcessName, error] {
 	return func(yield func(api.ProcessName, error) bool) {
-		for peer, err := range list[api.Peer](ctx, c, fmt.Sprintf("/v1/jobs/%d/peers", job), nil, opts) {
+		for peer, err := range list[api.Peer](ctx, c, jobPath(job, "peers"), nil, opts) {
 			if !yield(peer.Name, err) {
 				return
 			}

@@ -2,11 +2,11 @@ package client
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"maps"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -28,11 +28,19 @@ func Stale() Option {
 	}}
 }
 
-// Wait lets a call wait up to d for what it asks about to exist. When the time
-// runs out, the call answers as it would have without the option. Only calls
-// that say so take it.
+// Wait lets a call wait up to d for what it asks about. When the time runs out,
+// the call answers as it would have without the option. Only calls that say so
+// take it, and those that write wait for [api.MaxWait] at most.
 func Wait(d time.Duration) Option {
 	return Option{func(r *request) { r.waitUntil = time.Now().Add(d) }}
+}
+
+// After makes a [Wait] last until something has moved on from n: a job's epoch, a
+// group's count of drains or a key's version.
+func After(n uint64) Option { return param("after", strconv.FormatUint(n, 10)) }
+
+func param(name, value string) Option {
+	return Option{func(r *request) { r.set(name, value) }}
 }
 
 func newRead(path string, query url.Values, opts []Option) request {
@@ -60,14 +68,24 @@ func fetch[Reply any](ctx context.Context, c *Client, r request) (Reply, error) 
 	return reply, err
 }
 
-// get reads one thing. A wait too long for one request takes several.
-func get[Reply any](ctx context.Context, c *Client, path string, query url.Values, opts []Option) (Reply, error) {
+// get reads one thing whose reply is JSON.
+func get[Reply any](ctx context.Context, c *Client, path string, query url.Values, opts []Option) (reply Reply, err error) {
 	r := newRead(path, query, opts)
-	for {
-		last := r.waitLeft() <= api.MaxWait
-		reply, err := fetch[Reply](ctx, c, r)
-		if last || !errors.Is(err, api.NotFound) {
-			return reply, err
+	for range r.rounds() {
+		reply, err = fetch[Reply](ctx, c, r)
+	}
+	return reply, err
+}
+
+// rounds yields once for each request that a read takes, which is more than once
+// only if its wait is too long for one and that has run its course.
+func (r *request) rounds() func(yield func() bool) {
+	return func(yield func() bool) {
+		for {
+			began, last := time.Now(), r.waitLeft() <= api.MaxWait
+			if !yield() || last || time.Since(began) < api.MaxWait-time.Second {
+				return
+			}
 		}
 	}
 }

@@ -36,6 +36,8 @@ type request struct {
 	writes    bool      // a lost reply leaves the outcome unknown
 	local     bool      // prefer the configured addresses to the leader
 	slow      bool      // the server may work on it for longer than replyLimit
+	once      bool      // it must not be sent again if it may have arrived
+	detour    int       // how many of the best servers to pass over at first
 	waitUntil time.Time // the end of the server's wait, if there is one
 	since     time.Time // when the caller's patience began, if before now
 
@@ -88,7 +90,7 @@ func (c *Client) do(ctx context.Context, r *request) error {
 		cancel(errClosed) // AfterFunc does so only in a moment
 	}
 
-	t := trail{giveUp: time.Now().Add(c.patience)}
+	t := trail{giveUp: time.Now().Add(c.patience), pass: c.roster.best(r.detour)}
 	if !r.since.IsZero() {
 		t.giveUp = r.since.Add(c.patience)
 	}
@@ -130,6 +132,13 @@ func (c *Client) try(ctx context.Context, n *node, r *request, t *trail) (done b
 	if err == nil || a.conns > 0 && settles(err, t.uncertain) {
 		c.roster.served(n)
 		return true, err
+	}
+	if r.once && a.conns > 0 {
+		if _, refused := errors.AsType[*api.Error](err); refused {
+			return true, err
+		}
+		t.add(n, err, 0)
+		return true, t.verdict(ctx, &c.roster)
 	}
 	if !t.uncertain && r.notApplied != nil {
 		r.notApplied()

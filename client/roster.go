@@ -87,6 +87,18 @@ func (r *roster) pick(tried []*node, local bool) *node {
 	return best
 }
 
+// best returns the count best servers. It counts round and round, so that one is
+// always left out.
+func (r *roster) best(count int) (nodes []*node) {
+	for range count {
+		nodes = append(nodes, r.pick(nodes, false))
+		if r.pick(nodes, false) == nil {
+			return r.best(count % len(nodes))
+		}
+	}
+	return nodes
+}
+
 // learn takes in the status that n gave, unless n is of another cluster.
 func (r *roster) learn(n *node, status api.Status) error {
 	r.mu.Lock()

@@ -9,8 +9,9 @@ import (
 	"github.com/nsd/nsd/api"
 )
 
-// Dump writes one consistent view of "cells", "jobs", "tags" or "types" to w as
-// text, or of all four if kind is empty. After an error, w may hold a part.
+// Dump writes one consistent view of "cells", "jobs", "tags", "types", "members",
+// "meta" or "tasks" to w as text, or of the first four if kind is empty. After an
+// error, w may hold a part.
 func (c *Client) Dump(ctx context.Context, w io.Writer, kind string, opts ...Option) error {
 	path := "/v1/dump"
 	if kind != "" {

@@ -3,8 +3,11 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsd/nsd/api"
 )
@@ -20,6 +23,43 @@ func write[Reply any](ctx context.Context, c *Client, op api.Op) (reply Reply, e
 		return reply, err
 	}
 	return decodeResult[Reply](results[0])
+}
+
+// A route is where an operation goes when it travels alone.
+type route struct {
+	method, path string
+	inPath       []string // the fields that the body must leave out
+}
+
+// writeAlone applies an operation that may wait, and so would hold up a batch.
+func writeAlone[Reply any](ctx context.Context, c *Client, op api.Op, to route, opts []Option) (reply Reply, err error) {
+	if err := op.Validate(); err != nil {
+		return reply, err
+	}
+	r := newRead(to.path, nil, opts)
+	if r.body, err = encodeWithout(op, to.inPath); err != nil {
+		return reply, api.BadRequest.Errorf("%s: %v", op.OpName(), err)
+	}
+	r.method, r.key, r.writes = to.method, rand.Text(), true
+	if r.waitLeft() > api.MaxWait { // the key would not outlast a longer one
+		r.waitUntil = time.Now().Add(api.MaxWait)
+	}
+	return fetch[Reply](ctx, c, r)
+}
+
+func encodeWithout(op api.Op, omitted []string) ([]byte, error) {
+	whole, err := json.Marshal(op)
+	if err != nil {
+		return nil, err
+	}
+	var fields map[string]jsontext.Value
+	if err := json.Unmarshal(whole, &fields); err != nil {
+		return nil, err
+	}
+	for _, name := range omitted {
+		delete(fields, name)
+	}
+	return json.Marshal(fields)
 }
 
 // writeNames applies an operation that dedupes for each name, a batch at a

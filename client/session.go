@@ -1,0 +1,186 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nsd/nsd/api"
+)
+
+var errLeft = errors.New("the member has left its job")
+
+// A Session is one incarnation of a member of a job. It heartbeats by itself until
+// it is [Session.Done]. No election or outage ends it, and its calls, other than
+// those of its Meta, keep trying for as long as their context lasts.
+//
+// It is safe for concurrent use.
+type Session struct {
+	client *Client
+	feed   *feed
+	self   api.Heartbeat
+	wanted *uint32 // the rank to ask for in every generation
+
+	beating context.Context // outlasts life while Leave is at work
+	stop    context.CancelCauseFunc
+	life    context.Context
+	end     context.CancelCauseFunc
+
+	mu     sync.Mutex
+	member api.Member
+	asOf   uint64 // an epoch that member is no older than
+}
+
+// Join makes this process a member of a job, and returns once it has a rank, which
+// in an open pool is at once and with none. It is [Client.Enter] and then
+// [Session.AwaitRank]. If the second fails, as it does when ctx ends or the job
+// closes, Join takes up to 3 seconds more to unregister.
+//
+// The session outlives ctx. End it with [Session.Leave].
+func (c *Client) Join(ctx context.Context, op api.Register) (*Session, error) {
+	s, err := c.Enter(ctx, op)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.AwaitRank(ctx); err != nil {
+		s.abandon()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Enter registers this process in a job and starts its heartbeats, without waiting
+// for a rank. op.Host and op.PID default to the process's own. Like any plain
+// call, it gives up on a cluster that it cannot reach within [Config.Patience].
+func (c *Client) Enter(ctx context.Context, op api.Register) (*Session, error) {
+	if op.Host == "" {
+		op.Host, _ = os.Hostname() // without one, the server takes the IP
+	}
+	if op.PID == 0 {
+		op.PID = uint32(os.Getpid())
+	}
+	if err := op.Validate(); err != nil {
+		return nil, err
+	}
+	f, err := c.openFeed(ctx, op.Job)
+	if err != nil {
+		return nil, err
+	}
+	before, _ := f.latest()
+	late, cancel := linger(ctx) // only the reply tells which incarnation to unregister
+	defer cancel()
+	m, err := c.Register(late, op)
+	if err != nil {
+		f.close()
+		if ctx.Err() != nil {
+			err = interrupted{err, ctx.Err()}
+		}
+		return nil, err
+	}
+	s := &Session{
+		client: c, feed: f, wanted: op.Rank, member: m, asOf: before.Epoch,
+		self: api.Heartbeat{Job: op.Job, ID: op.ID, Incarnation: m.Incarnation},
+	}
+	s.beating, s.stop = context.WithCancelCause(c.life)
+	s.life, s.end = context.WithCancelCause(s.beating)
+	go s.beat()
+	return s, nil
+}
+
+// beat starts a heartbeat four times in each ttl, whatever became of the last.
+// While they go unanswered, each begins with another server.
+func (s *Session) beat() {
+	defer s.feed.close()
+	var missed atomic.Int32
+	period := s.feed.ttl / 4
+	// Members that joined together spread out over the whole period.
+	for pause := rand.N(period); ; pause = period - rand.N(period/4) {
+		if sleep(s.beating, pause); s.beating.Err() != nil {
+			return
+		}
+		detour := int(missed.Add(1) - 1)
+		go func() {
+			ctx, cancel := context.WithTimeout(s.beating, max(2*period, longestHold))
+			defer cancel()
+			p, err := s.client.heartbeat(ctx, s.self, detour)
+			if s.check(err) == nil {
+				missed.Store(0)
+				s.feed.note(p)
+			}
+		}()
+	}
+}
+
+// check ends the session if err says that its member or its job is gone.
+func (s *Session) check(err error) error {
+	if errors.Is(err, api.Fenced) || errors.Is(err, api.NotFound) {
+		s.stop(err)
+	}
+	return err
+}
+
+// call persists in a call of the member's for as long as the session lasts.
+func call[Reply any](ctx context.Context, s *Session, f func(context.Context) (Reply, error)) (reply Reply, err error) {
+	if err := s.Err(); err != nil {
+		return reply, err
+	}
+	ctx, cancel := within(ctx, s.life)
+	defer cancel()
+	if reply, err = persist(ctx, s.client, f); s.check(err) != nil && s.Err() != nil {
+		err = s.Err()
+	}
+	return reply, err
+}
+
+// Done is closed when the session is over. The member must then stop its work. A
+// reform does not close it, nor does the job's end: see [Session.AwaitEpoch].
+func (s *Session) Done() <-chan struct{} { return s.life.Done() }
+
+// Err is nil until Done is closed. It is then [api.Fenced] if the member timed out,
+// was replaced or was unregistered by another, [api.NotFound] if the job was
+// deleted, and some other error after Leave or [Client.Close].
+func (s *Session) Err() error { return context.Cause(s.life) }
+
+// Leave ends the session and unregisters the member. done says that its work
+// succeeded; a ranked member that leaves without it makes the job degraded. If ctx
+// ends first, the member is left to time out.
+func (s *Session) Leave(ctx context.Context, done bool) error {
+	s.end(errLeft)
+	defer s.stop(errLeft)
+	op := api.Unregister{Job: s.self.Job, ID: s.self.ID, Incarnation: s.self.Incarnation, Done: done}
+	_, err := persist(ctx, s.client, func(ctx context.Context) (api.Member, error) { return s.client.Unregister(ctx, op) })
+	return err
+}
+
+// abandon leaves on behalf of a caller that already has an error to return.
+func (s *Session) abandon() {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	_ = s.Leave(ctx, false) // failing that, the member times out
+}
+
+// JoinGroup puts the member into a group, until it leaves that or is gone.
+func (s *Session) JoinGroup(ctx context.Context, group string) (api.Group, error) {
+	return call(ctx, s, func(ctx context.Context) (api.Group, error) { return s.client.JoinGroup(ctx, s.in(group)) })
+}
+
+// LeaveGroup takes the member out of a group, if it is in it.
+func (s *Session) LeaveGroup(ctx context.Context, group string) (api.Group, error) {
+	op := api.LeaveGroup(s.in(group))
+	return call(ctx, s, func(ctx context.Context) (api.Group, error) { return s.client.LeaveGroup(ctx, op) })
+}
+
+func (s *Session) in(group string) api.JoinGroup {
+	return api.JoinGroup{Job: s.self.Job, Group: group, ID: s.self.ID, Incarnation: s.self.Incarnation}
+}
+
+// Meta returns the job's keys. A wait for one is [InGeneration] of the member.
+func (s *Session) Meta() Meta {
+	return Meta{client: s.client, job: &s.self.Job, session: s}
+}
+
+// OwnedMeta is Meta, except that the keys that it sets go when the member does.
+func (s *Session) OwnedMeta() Meta { return s.Meta().OwnedBy(s.self.ID, s.self.Incarnation) }

@@ -1,0 +1,218 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/nsd/nsd/api"
+)
+
+// firstTaskCheck is how often a worker that is to end with the queue looks at one
+// that has never had a task. No request can wait for another worker's first task.
+const firstTaskCheck = time.Second
+
+// WorkConfig says where a worker works, and until when.
+type WorkConfig struct {
+	// Job is the job whose queue it serves.
+	Job uint32
+	// ID is its member's ID. The default is made of host, pid and a random part.
+	ID string
+	// Slots is how many tasks it runs at once. The default is 1.
+	Slots int
+	// UntilEmpty ends it once tasks exist and none is pending or running.
+	UntilEmpty bool
+	// Finish, once closed, makes it claim no more, and end after its running tasks.
+	Finish <-chan struct{}
+	// OnFenced, if set, is told why the worker is about to register again.
+	OnFenced func(error)
+}
+
+// A WorkFunc runs one attempt of a task and returns its result. An error, a panic
+// or a result above [api.MaxValueBytes] fails the attempt. slot is below
+// [WorkConfig.Slots], and no other running call has it.
+//
+// It must return soon after ctx ends; [context.Cause] says why that did.
+type WorkFunc func(ctx context.Context, slot int, a api.Attempt) (result []byte, err error)
+
+// Work joins a job and runs its tasks through run. A task may run more than once,
+// here or elsewhere, and one result is recorded.
+//
+// It returns nil, after its running tasks have finished, when the queue is drained,
+// the job closes, or cfg says so. When ctx ends, it cancels the running tasks,
+// waits for them, hands them back with nothing spent and returns ctx's error.
+//
+// Once it has registered, it rides out elections and any outage. If it is fenced,
+// it cancels the running tasks, waits for them and registers again.
+func (c *Client) Work(ctx context.Context, cfg WorkConfig, run WorkFunc) error {
+	if cfg.Slots < 0 || cfg.Slots > api.MaxSlots {
+		return api.BadRequest.Errorf("slots is %d; give 1 to %d", cfg.Slots, api.MaxSlots)
+	}
+	if cfg.ID == "" {
+		host, _ := os.Hostname()
+		cfg.ID = fmt.Sprintf("%s-%d-%.4s", cmp.Or(host, "worker"), os.Getpid(), strings.ToLower(rand.Text()))
+	}
+	cfg.Slots = max(cfg.Slots, 1)
+	w := &worker{WorkConfig: cfg, client: c, run: run, gotTask: make(chan struct{})}
+
+	// hiring ends when the worker is to claim no more, and its cause says why.
+	hiring, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	w.hiring, w.stopHiring = hiring, stop
+	go w.watchFinish()
+
+	s, err := c.Enter(hiring, w.registration())
+	if err == nil && cfg.UntilEmpty {
+		go w.watchQueue()
+	}
+	for err == nil {
+		if err = w.serve(ctx, s); !errors.Is(err, api.Fenced) {
+			return err
+		}
+		if cfg.OnFenced != nil && hiring.Err() == nil {
+			cfg.OnFenced(err)
+		}
+		s, err = w.enterAgain()
+	}
+	if hiring.Err() != nil {
+		return w.outcome(ctx)
+	}
+	return err
+}
+
+var errFinished = errors.New("the worker has finished")
+
+// A worker is what lasts from one incarnation to the next.
+type worker struct {
+	WorkConfig
+	client     *Client
+	run        WorkFunc
+	hiring     context.Context
+	stopHiring context.CancelCauseFunc
+	gotTask    chan struct{} // closed with its first task
+}
+
+// outcome is the result of a worker that has stopped hiring.
+func (w *worker) outcome(ctx context.Context) error {
+	if cause := context.Cause(w.hiring); ctx.Err() == nil && !errors.Is(cause, errFinished) {
+		return cause
+	}
+	return ctx.Err()
+}
+
+func (w *worker) registration() api.Register {
+	return api.Register{Job: w.Job, ID: w.ID, Slots: new(uint32(w.Slots))}
+}
+
+// enterAgain leaves the ID to another process that has taken it, lest the two
+// fence each other for ever.
+func (w *worker) enterAgain() (*Session, error) {
+	op := w.registration()
+	return persist(w.hiring, w.client, func(ctx context.Context) (*Session, error) {
+		s, err := w.client.Enter(ctx, op)
+		op.Replace = op.Replace || errors.Is(err, api.OutcomeUnknown) // the holder may now be this worker
+		if errors.Is(err, api.Conflict) {
+			if job, err := w.client.Job(ctx, w.Job); err == nil && job.State.Closed() {
+				w.stopHiring(errFinished)
+			}
+		}
+		return s, err
+	})
+}
+
+// serve works as one incarnation, and leaves.
+func (w *worker) serve(ctx context.Context, s *Session) error {
+	newShift(w, s).work(ctx)
+	if err := s.Err(); err != nil && ctx.Err() == nil {
+		return err
+	}
+	if err := w.outcome(ctx); err != nil {
+		s.abandon()
+		return err
+	}
+	// Its results are all recorded, so a cluster that is away is not worth a wait.
+	leaving, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	_ = s.Leave(leaving, true)
+	return nil
+}
+
+func (w *worker) watchFinish() {
+	select {
+	case <-w.Finish:
+		w.stopHiring(errFinished)
+	case <-w.hiring.Done():
+	}
+}
+
+// watchQueue stops the hiring once tasks exist and none is pending or running.
+func (w *worker) watchQueue() {
+	for w.hiring.Err() == nil {
+		hadTasks := isClosed(w.gotTask) // they may have been freed since
+		q, err := persist(w.hiring, w.client, func(ctx context.Context) (api.Queue, error) {
+			return w.client.Queue(ctx, w.Job, Wait(longPoll))
+		})
+		switch {
+		case err != nil:
+			w.stopHiring(err)
+		case q.Pending+q.Running > 0:
+			sleep(w.hiring, maxBackoff/10) // a closed job answers at once
+		case hadTasks || q.Done+q.Dead > 0:
+			w.stopHiring(errFinished)
+		default:
+			select {
+			case <-w.gotTask:
+			case <-time.After(firstTaskCheck):
+			case <-w.hiring.Done():
+			}
+		}
+	}
+}
+
+// attempt calls the worker's function, and turns all its failures into errors.
+func (w *worker) attempt(ctx context.Context, slot int, a api.Attempt) (result []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n\n%s", cause, debug.Stack())
+		}
+	}()
+	if result, err = w.run(ctx, slot, a); err == nil && len(result) > api.MaxValueBytes {
+		err = fmt.Errorf("the result has %d bytes; the limit is %d", len(result), api.MaxValueBytes)
+	}
+	return result, err
+}
+
+// report tells the cluster how an attempt ended. One that is over is no error.
+func (w *worker) report(ctx context.Context, a api.Attempt, result []byte, failure error) error {
+	_, err := persist(ctx, w.client, func(ctx context.Context) (api.TaskStatus, error) {
+		if failure != nil {
+			return w.client.Fail(ctx, w.Job, a, message(failure))
+		}
+		return w.client.Complete(ctx, w.Job, a, result)
+	})
+	if errors.Is(err, api.Fenced) || ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// message returns as much of err as the cluster takes.
+func message(err error) string {
+	text := strings.ToValidUTF8(err.Error(), "\uFFFD")
+	return strings.ToValidUTF8(text[:min(len(text), api.MaxMessageBytes)], "")
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
