@@ -1,0 +1,9 @@
+"""A client for nsd, the replicated name service and job coordinator."""
+
+from . import errors
+from ._client import Client
+from ._job import Job
+from ._member import Member, Placement, Pulse
+from ._meta import Entry, Meta
+
+__all__ = ["Client", "Entry", "Job", "Member", "Meta", "Placement", "Pulse", "errors"]

@@ -1,0 +1,115 @@
+"""The entry point, and the name service."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from ._cluster import MAX_TIMEOUT, Cluster, segment
+from ._job import Job
+from ._meta import Meta
+from ._settings import StrPath, parse_addrs, read_token, trust
+from .errors import NotFound
+
+
+class Client:
+    """A connection to a cluster, safe for threads. All times are in seconds.
+
+    `addr` names one or more servers, as "HOST:PORT,HOST:PORT" or a list; the rest are
+    discovered. `addr`, `token_file` and `tls_ca` default to NSD_ADDR, NSD_TOKEN_FILE and
+    NSD_TLS_CA. A call keeps trying to reach the cluster for `timeout`, and never acts twice.
+    """
+
+    meta: Meta
+    """The cluster-wide metadata."""
+
+    def __init__(
+        self,
+        addr: str | Sequence[str] | None = None,
+        *,
+        token: str | None = None,
+        token_file: StrPath | None = None,
+        tls_ca: StrPath | None = None,
+        timeout: float = 15,
+    ) -> None:
+        if not 0 < timeout <= MAX_TIMEOUT:
+            raise ValueError(f"timeout is {timeout}; give more than 0 and at most {MAX_TIMEOUT:g} seconds")
+        addrs, secure = parse_addrs((os.getenv("NSD_ADDR") or "127.0.0.1:7400") if addr is None else addr)
+        if token is None and (token_file := token_file or os.getenv("NSD_TOKEN_FILE")):
+            token = read_token(token_file)
+        if token and not token.isprintable():
+            raise ValueError("the token has a line break or another control character")
+        tls_ca = tls_ca or os.getenv("NSD_TLS_CA")
+        self._cluster = Cluster(addrs, token, trust(tls_ca) if tls_ca or secure else None, timeout)
+        self.meta = Meta(self._cluster, None)
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the idle connections. Members stay in their jobs until they leave."""
+        self._cluster.close()
+
+    def assign_tag(self, name: str | None = None) -> int:
+        """Return the tag of a name, which is new if the name is. No name always gets a new tag."""
+        return int(self._cluster.json("POST", "/tags", {"name": name})["tag"])
+
+    def get_tag(self, name: str, *, wait: float = 0) -> int:
+        """Return the tag of a name, or raise NotFound if it has none after `wait`."""
+        return int(self._cluster.lookup(f"/tags/{segment(name)}", wait).json()["tag"])
+
+    def define_type(self, name: str) -> int:
+        """Return the datatype ID of a name, which is new if the name is."""
+        return int(self._cluster.json("POST", "/types", {"name": name})["type"])
+
+    def get_type(self, name: str, *, wait: float = 0) -> int:
+        """Return the datatype ID of a name, or raise NotFound if it has none after `wait`."""
+        return int(self._cluster.lookup(f"/types/{segment(name)}", wait).json()["type"])
+
+    def create_cell(self, site: str, resource: str) -> int:
+        """Return the cell of a site and resource, which is new if the pair is."""
+        return int(self._cluster.json("POST", "/cells", {"site": site, "resource": resource})["cell"])
+
+    def add_nodes(self, cell: int, names: list[str]) -> list[int]:
+        """Return the IDs of machines in a cell, in the order of `names`."""
+        return list(self._cluster.json("POST", f"/cells/{cell:d}/nodes", {"names": names})["nodes"])
+
+    def create_name(self) -> str:
+        """Return the process name, "cell.job.vpid", of the first vpid of a new job."""
+        return str(self._cluster.json("POST", "/names")["name"])
+
+    def create_job(
+        self,
+        name: str | None = None,
+        *,
+        roles: Mapping[str, int | tuple[int, int]] | None = None,
+        ttl: float | None = None,
+        settle: float | None = None,
+        rejoin: float | None = None,
+        cell: int | None = None,
+        parent: int | None = None,
+        renew: bool = False,
+    ) -> Job:
+        """Return a new job, or the one that has the name.
+
+        `roles` gives each role its size, or its (min, max). With `renew`, the name moves to
+        a new job if the one that has it is over.
+        """
+        body: dict[str, object] = {"name": name, "cell": cell, "parent": parent, "renew": renew}
+        for field, seconds in {"ttl_ms": ttl, "settle_ms": settle, "rejoin_ms": rejoin}.items():
+            body[field] = None if seconds is None else round(seconds * 1000)
+        if roles is not None:
+            body["roles"] = {
+                role: {"min": size} if isinstance(size, int) else {"min": size[0], "max": size[1]}
+                for role, size in roles.items()
+            }
+        return Job(self._cluster, self._cluster.json("POST", "/jobs", body)["job"])
+
+    def get_job(self, job: int | str) -> Job:
+        """Return the job with an ID or a name, or raise NotFound."""
+        if isinstance(job, int):
+            return Job(self._cluster, self._cluster.json("GET", f"/jobs/{job}")["job"])
+        for found in self._cluster.items("/jobs", name=job):
+            return Job(self._cluster, found["job"])
+        raise NotFound(f"no job has the name {job!r}")

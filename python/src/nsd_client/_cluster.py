@@ -1,0 +1,211 @@
+"""Calls that any server may answer: discovery, failover and retries."""
+
+import json
+import logging
+import os
+import random
+import ssl
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from ._server import NoReply, NotSent, Reply, Server
+from .errors import Error, NotFound, OutcomeUnknown, TooLarge, Unavailable
+
+log = logging.getLogger("nsd_client")
+
+# A server that is silent for this long is passed over. The limit doubles with each
+# pass over the servers, so that a cluster that is only slow still gets to answer.
+FIRST_LIMIT = 2.0
+# A long wait is a series of short ones, so that it cannot stick to a server that hangs.
+WAIT_SLICE = 5.0
+# Servers remember an idempotency key for five minutes.
+MAX_TIMEOUT = 240.0
+_MAX_BODY_BYTES = 1 << 20
+_TRUST_FOR = 30.0
+_WARN_AFTER = 5.0
+_TRANSIENT = ("unavailable", "outcome_unknown", "overloaded")
+# These come before the key is looked up, so they say nothing of an earlier attempt.
+_AT_THE_DOOR = ("unauthorized", "forbidden", "no_space")
+
+
+def segment(name: str) -> str:
+    return quote(name, safe="")
+
+
+def given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def slices(seconds: float) -> Iterator[float]:
+    """Yield waits, at least one, until `seconds` have passed."""
+    end = time.monotonic() + seconds
+    yield min(seconds, WAIT_SLICE)
+    while (left := end - time.monotonic()) > 0:
+        yield min(left, WAIT_SLICE)
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    body: Mapping[str, Any] | bytes | None = None
+    query: Mapping[str, Any] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    wait: float = 0
+    timeout: float | None = None  # in place of the client's; 0 makes one attempt
+    limit: float = FIRST_LIMIT
+    keyed: bool = True  # false for a heartbeat, which may act twice
+
+    @property
+    def writes(self) -> bool:
+        return self.keyed and self.method != "GET"
+
+    def target(self, wait: float) -> str:
+        query = given({**self.query, "wait": f"{wait:.3f}s" if wait >= 0.001 else None})
+        return f"/v1{self.path}?{urlencode(query)}".removesuffix("?")
+
+    def content(self) -> bytes | None:
+        body = self.body
+        if isinstance(body, Mapping):
+            body = json.dumps(given(body), ensure_ascii=False).encode()
+        # A server hangs up on such a body, and its refusal would be lost.
+        if body and len(body) > _MAX_BODY_BYTES:
+            raise TooLarge(f"the request has {len(body)} bytes; the limit is {_MAX_BODY_BYTES}")
+        return body
+
+
+class Cluster:
+    """The servers of one cluster. It is safe for threads."""
+
+    def __init__(
+        self, addrs: Sequence[str], token: str | None, tls: ssl.SSLContext | None, timeout: float
+    ) -> None:
+        self._seeds, self._tls, self._timeout = addrs, tls, timeout
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._lock = threading.Lock()
+        self._servers = {addr: Server(addr, tls) for addr in addrs}
+        self._id = self._leader = ""
+        self._pid = os.getpid()
+
+    def json(self, method: str, path: str, body: Mapping[str, Any] | None = None, **query: Any) -> Any:
+        return self.call(Request(method, path, body, query)).json()
+
+    def lookup(self, path: str, wait: float, **query: Any) -> Reply:
+        """Get what may be yet to appear."""
+        for part in slices(wait):
+            try:
+                return self.call(Request("GET", path, query=query, wait=part))
+            except NotFound as e:
+                missing = e
+        raise missing
+
+    def items(self, path: str, **query: Any) -> Iterator[Any]:
+        while True:
+            page = self.json("GET", path, **query)
+            yield from page["items"]
+            if "next" not in page:
+                return
+            query["cursor"] = page["next"]
+
+    def call(self, request: Request) -> Reply:
+        """Try one server after another until one gives a definite answer, or the time is up."""
+        headers, content = {**self._headers, **request.headers}, request.content()
+        if request.writes:
+            headers["Idempotency-Key"] = uuid.uuid4().hex
+        wait_end = time.monotonic() + request.wait
+        failures: dict[str, Exception] = {}
+        uncertain = False
+        for server, limit in self._attempts(request, failures):
+            try:
+                self._greet(server, limit)
+                wait = max(wait_end - time.monotonic(), 0)
+                reply = server.exchange(request.method, request.target(wait), headers, content, limit, wait)
+                self._leader = reply.headers.get("Nsd-Leader", self._leader)
+                if error := reply.error():
+                    raise error
+                return reply
+            except (Error, NotSent, NoReply) as e:
+                if isinstance(e, Error) and e.code not in _TRANSIENT + (_AT_THE_DOOR if uncertain else ()):
+                    raise
+                uncertain |= request.writes and isinstance(e, NoReply | OutcomeUnknown)
+                failures[server.addr] = e
+                server.failed_at, server.trusted_until = time.monotonic(), 0
+        if uncertain:
+            raise OutcomeUnknown(
+                f"the write may have been applied, but no server confirmed it: {_list(failures)}"
+            )
+        raise Unavailable(f"no nsd server served the call: {_list(failures)}")
+
+    def close(self) -> None:
+        for server in self._ranked():
+            server.close()
+
+    def _attempts(
+        self, request: Request, failures: Mapping[str, Exception]
+    ) -> Iterator[tuple[Server, float]]:
+        """Yield the servers to try, each with its time limit, and pause between passes."""
+        timeout = self._timeout if request.timeout is None else request.timeout
+        start, limit, pause, warned = time.monotonic(), request.limit, 0.05, False
+        while True:
+            tried: list[Server] = []
+            while server := next((s for s in self._ranked() if s not in tried), None):
+                tried.append(server)
+                yield server, limit
+                if timeout == 0 or time.monotonic() - start >= timeout + request.wait:
+                    return
+            if all(isinstance(e.__cause__, ssl.SSLCertVerificationError) for e in failures.values()):
+                return
+            if not warned and time.monotonic() - start > _WARN_AFTER + request.wait:
+                log.warning("nsd: still trying to reach the cluster: %s", _list(failures))
+                warned = True
+            time.sleep(random.uniform(pause / 2, pause))
+            limit, pause = min(2 * limit, 4 * request.limit), min(2 * pause, request.limit / 2)
+
+    def _ranked(self) -> list[Server]:
+        """Put the leader first, unless it has failed lately, and the latest to fail last."""
+        lately = time.monotonic() - _TRUST_FOR
+        with self._lock:
+            if self._pid != os.getpid():  # a forked child must not share its parent's connections
+                self._pid, self._servers = (
+                    os.getpid(),
+                    {addr: Server(addr, self._tls) for addr in self._servers},
+                )
+            return sorted(
+                self._servers.values(), key=lambda s: (max(s.failed_at, lately), s.addr != self._leader)
+            )
+
+    def _greet(self, server: Server, limit: float) -> None:
+        """Learn the cluster from the server's status, so that no write goes to a stranger."""
+        if time.monotonic() < server.trusted_until:
+            return
+        try:
+            reply = server.exchange("GET", "/v1/status", self._headers, None, limit)
+            if error := reply.error():
+                raise error
+            status = reply.json()
+            cluster_id, addrs = status["cluster_id"], {s["id"]: s["http"] for s in status["servers"]}
+        except NoReply as e:
+            raise NotSent(str(e)) from e
+        except (ValueError, LookupError, TypeError) as e:
+            raise NotSent("the reply is not nsd's; check the address") from e
+        if not cluster_id:  # it is yet to join one, and has nothing to teach
+            return
+        with self._lock:
+            self._id = self._id or cluster_id
+            if cluster_id != self._id:
+                raise NotSent(f"it belongs to cluster {cluster_id}, and this client began with {self._id}")
+            known = [*self._seeds, *filter(None, addrs.values())]
+            if status["leader"] in addrs and all(addrs.values()):
+                self._leader, server.trusted_until = addrs[status["leader"]], time.monotonic() + _TRUST_FOR
+            else:  # its list may be old or partial
+                known += self._servers
+            self._servers = {addr: self._servers.get(addr) or Server(addr, self._tls) for addr in known}
+
+
+def _list(failures: Mapping[str, Exception]) -> str:
+    return "; ".join(f"{addr}: {failure}" for addr, failure in failures.items())

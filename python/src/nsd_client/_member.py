@@ -1,0 +1,225 @@
+"""A process's membership of a job."""
+
+import contextlib
+import dataclasses
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ._cluster import FIRST_LIMIT, Cluster, Request, log, segment, slices
+from .errors import Error, Fenced, NotFound, OutcomeUnknown, Unavailable
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """How a job is, in brief."""
+
+    state: str  # open, forming, ready, degraded, finished or failed
+    generation: int
+    epoch: int
+    alive: int
+    waiting: int  # spares that a reform would admit
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A rank in one generation, and all that comes with it."""
+
+    generation: int
+    rank: int
+    size: int  # members of its role
+    first_slot: int
+    world_size: int  # slots of its role
+    local_rank: int
+    local_size: int
+    ports: range
+    root_host: str  # of its role's rank 0
+    root_ip: str
+    root_data: str
+
+
+def _pulse(reply: Mapping[str, Any]) -> Pulse:
+    return Pulse(*(reply[field.name] for field in dataclasses.fields(Pulse)))
+
+
+def _placement(reply: Mapping[str, Any]) -> Placement:
+    counts = ("generation", "rank", "size", "first_slot", "world_size", "local_rank", "local_size")
+    ports = reply["ports"]
+    return Placement(
+        ports=range(ports["first"], ports["last"] + 1) if ports else range(0),
+        **{name: reply[name] for name in counts},
+        **{f"root_{name}": reply["root"][name] for name in ("host", "ip", "data")},
+    )
+
+
+class Member:
+    """One incarnation of a member, as `Job.join` returns it.
+
+    A `with` block leaves the job at its end, as done unless it ends in an exception.
+    """
+
+    id: str
+    incarnation: int
+    name: str
+    """Its process name, "cell.job.vpid"."""
+    ip: str
+    resumed: bool
+    """Whether it took over the rank of an earlier incarnation."""
+
+    def __init__(
+        self, cluster: Cluster, job: Mapping[str, Any], id: str, fields: Mapping[str, Any], replace: bool
+    ) -> None:
+        self._cluster, self._fields = cluster, fields
+        self._job_path = f"/jobs/{job['job']}"
+        self._path = f"{self._job_path}/members/{segment(id)}"
+        self._ttl: float = job["ttl_ms"] / 1000
+        self._changed = threading.Condition()
+        self._pulse = _pulse(job)
+        self._placement: Placement | None = None
+        self._fenced: str | None = None  # why, if it is
+
+        reply = cluster.json("PUT", self._path, {**fields, "replace": replace})
+        self.id, self.incarnation, self.name, self.ip = id, reply["incarnation"], reply["name"], reply["ip"]
+        self.resumed = reply.get("resumed", False)
+        self._generation: int = reply["generation"]  # the last that it registered for
+        threading.Thread(target=self._keep_alive, name=f"nsd heartbeat of {id}", daemon=True).start()
+
+    def __enter__(self) -> "Member":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            self.leave(done=True)
+        else:
+            with contextlib.suppress(Error):  # the ttl will do it, and the first failure says more
+                self.leave()
+
+    @property
+    def pulse(self) -> Pulse:
+        """The job as last heard of. Reading it makes no call."""
+        return self._pulse
+
+    @property
+    def fenced(self) -> bool:
+        """Whether it has timed out, been replaced or left, or its job was deleted."""
+        return self._fenced is not None
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether its work should stop: it is fenced, or its generation lost a rank, re-formed or failed.
+
+        Losing touch with the cluster is no interruption.
+        """
+        pulse = self._pulse
+        broken = pulse.generation == self._generation and pulse.state in ("degraded", "failed")
+        return self.fenced or broken or pulse.generation > self._generation
+
+    def wait_for_interruption(self, timeout: float = math.inf) -> bool:
+        """Return `interrupted`, as soon as it is true or after `timeout`."""
+        return self._wait(lambda: self.interrupted, timeout)
+
+    def wait_for_rank(self, timeout: float = math.inf) -> Placement:
+        """Register for the current generation, and return its place once the job is sealed.
+
+        It raises TimeoutError, Fenced, or Conflict if the job is closed.
+        """
+        end = time.monotonic() + timeout
+        while True:
+            epoch = self._pulse.epoch
+            reply = self._cluster.json("PUT", self._path, {**self._fields, "incarnation": self.incarnation})
+            self._generation = reply["generation"]
+            if reply["rank"] is not None:
+                self._placement = _placement(reply)
+                return self._placement
+            if not self._wait_past(epoch, end - time.monotonic()):
+                pulse = self._pulse
+                raise TimeoutError(
+                    f"{self.id!r} has no rank yet; the job is {pulse.state}, with {pulse.alive} alive"
+                )
+
+    def barrier(self, name: str, timeout: float = math.inf) -> None:
+        """Return once every ranked member has arrived. A name serves once in a generation.
+
+        It raises TimeoutError, naming who is missing, or Conflict as soon as the job is not ready.
+        """
+        path = f"{self._job_path}/barriers/{segment(name)}"
+        body = {"member": self.id, "incarnation": self.incarnation, "generation": self._generation}
+        for wait in slices(timeout):
+            reply = self._cluster.call(Request("POST", path, body, wait=wait)).json()
+            if reply["released"]:
+                return
+        raise TimeoutError(f"the barrier {name!r} still lacks {', '.join(reply['missing'])}")
+
+    def reform(self, failure: str | None = None) -> None:
+        """End its generation, unless another member has. Call `wait_for_rank` next.
+
+        The first `failure` of a generation is recorded in the job, and counts as a restart.
+        """
+        body: dict[str, object] = {"generation": self._generation}
+        if failure is not None:
+            place = self._placement
+            rank = {"rank": place.rank} if place and place.generation == self._generation else {}
+            body["failure"] = {**rank, "host": self._fields["host"], "message": failure}
+        self._hear(self._cluster.json("POST", self._job_path + "/reform", body))
+
+    def leave(self, *, done: bool = False) -> None:
+        """Stop the heartbeats and unregister. `done` says that its work succeeded.
+
+        With `done` it raises Fenced if the job had already given the member up.
+        """
+        query = {"incarnation": self.incarnation, "done": "true" if done else None}
+        try:
+            # Without done, the ttl has the same effect, so there is no use in trying for longer.
+            self._cluster.call(
+                Request("DELETE", self._path, query=query, timeout=None if done else min(self._ttl, 15))
+            )
+        except (Fenced, NotFound):
+            if done:
+                raise
+        finally:
+            self._fence("it has left")
+
+    def _keep_alive(self) -> None:
+        """Send a heartbeat every quarter of the ttl, and watch the job in between."""
+        period = self._ttl / 4
+        limit = min(period, FIRST_LIMIT)
+        body = {"incarnation": self.incarnation}
+        beat = Request("POST", self._path + "/heartbeat", body, timeout=period, limit=limit, keyed=False)
+        while not self.fenced and self._pulse.state not in ("finished", "failed"):
+            try:
+                self._hear(self._cluster.call(beat).json())
+                after = {"after": self._pulse.epoch}
+                watch = Request(
+                    "GET", self._job_path, query=after, wait=min(period, 60), timeout=0, limit=limit
+                )
+                self._hear(self._cluster.call(watch).json())
+            except (Fenced, NotFound) as e:
+                self._fence(str(e))
+            except Error as e:
+                passing = isinstance(e, Unavailable | OutcomeUnknown)
+                (log.info if passing else log.warning)("nsd: no heartbeat for %s: %s", self.id, e)
+                self._wait(lambda: self.fenced, 0.05 if passing else period)
+
+    def _hear(self, reply: Mapping[str, Any]) -> None:
+        with self._changed:
+            if reply["epoch"] >= self._pulse.epoch:
+                self._pulse = _pulse(reply)
+                self._changed.notify_all()
+
+    def _fence(self, why: str) -> None:
+        with self._changed:
+            self._fenced = self._fenced or why
+            self._changed.notify_all()
+
+    def _wait_past(self, epoch: int, timeout: float) -> bool:
+        changed = self._wait(lambda: self.fenced or self._pulse.epoch > epoch, timeout)
+        if self._fenced is not None:
+            raise Fenced(self._fenced)
+        return changed
+
+    def _wait(self, condition: Callable[[], bool], timeout: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(condition, None if timeout == math.inf else timeout)

@@ -1,0 +1,108 @@
+"""Keys and values."""
+
+import base64
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from ._cluster import Cluster, Request, given, segment
+from ._member import Member
+from ._server import to_error
+
+# A batch holds 1,000 operations and 1 MiB. JSON may double a key, and base64 adds a third.
+_BATCH_OPS = 1000
+_BATCH_BYTES = 400_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A key with its value. The version never repeats for the key."""
+
+    key: str
+    value: bytes
+    version: int
+
+
+class Meta:
+    """The metadata of a cluster or of a job, as `Client.meta` and `Job.meta` hold it."""
+
+    def __init__(self, cluster: Cluster, job: int | None) -> None:
+        self._cluster, self._job = cluster, job
+        self._path = "/meta" if job is None else f"/jobs/{job}/meta"
+
+    def get(self, key: str, *, wait: float = 0, generation: int | None = None) -> Entry:
+        """Return a key's entry, or raise NotFound if there is none after `wait`.
+
+        In a job, the wait ends in Conflict once `generation` is no longer ready.
+        """
+        reply = self._cluster.lookup(self._at(key), wait, generation=generation)
+        return Entry(key, reply.body, int(reply.headers["ETag"].strip('"')))
+
+    def put(
+        self,
+        key: str,
+        value: bytes,
+        *,
+        if_version: int | None = None,
+        if_absent: bool = False,
+        owner: Member | None = None,
+    ) -> int:
+        """Set a key and return its version, or raise PreconditionFailed.
+
+        In a job, a key with an `owner` is deleted when that member is gone.
+        """
+        headers = _if_match(if_version) | ({"If-None-Match": "*"} if if_absent else {})
+        query = {"owner": owner.id, "incarnation": owner.incarnation} if owner else {}
+        return int(self._cluster.call(Request("PUT", self._at(key), value, query, headers)).json()["version"])
+
+    def update(self, values: Mapping[str, bytes]) -> None:
+        """Set many keys in few commits. It is not a transaction."""
+        ops: list[dict[str, object]] = []
+        size = 0
+        for key, value in values.items():
+            cost = len(key.encode()) + len(value)
+            if ops and (len(ops) == _BATCH_OPS or size + cost > _BATCH_BYTES):
+                self._batch(ops)
+                ops, size = [], 0
+            ops.append(
+                given(
+                    {
+                        "op": "put_meta",
+                        "job": self._job,
+                        "key": key,
+                        "value": base64.b64encode(value).decode(),
+                    }
+                )
+            )
+            size += cost
+        if ops:
+            self._batch(ops)
+
+    def add(self, key: str, amount: int = 1) -> int:
+        """Add to a counter, which starts at 0, and return the sum."""
+        return int(self._cluster.json("POST", self._at(key), add=amount)["value"])
+
+    def delete(self, key: str, *, if_version: int | None = None) -> bool:
+        """Delete a key, and return whether it was there."""
+        reply = self._cluster.call(Request("DELETE", self._at(key), headers=_if_match(if_version)))
+        return bool(reply.json()["deleted"])
+
+    def delete_prefix(self, prefix: str) -> int:
+        """Delete the keys that start with `prefix`, and return how many there were."""
+        return int(self._cluster.json("DELETE", self._path, prefix=prefix)["deleted"])
+
+    def entries(self, prefix: str = "") -> Iterator[Entry]:
+        """Yield the entries whose keys start with `prefix`, in key order."""
+        for item in self._cluster.items(self._path, prefix=prefix or None):
+            yield Entry(item["key"], base64.b64decode(item["value"] or ""), item["version"])
+
+    def _at(self, key: str) -> str:
+        return f"{self._path}/{segment(key)}"
+
+    def _batch(self, ops: list[dict[str, object]]) -> None:
+        for result in self._cluster.json("POST", "/batch", {"ops": ops})["results"]:
+            if "error" in result:
+                raise to_error(result["error"])
+
+
+def _if_match(version: int | None) -> dict[str, str]:
+    return {} if version is None else {"If-Match": f'"{version}"'}

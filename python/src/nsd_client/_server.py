@@ -1,0 +1,108 @@
+"""HTTP exchanges with one server."""
+
+import http.client
+import json
+import ssl
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .errors import Error
+
+_MAX_IDLE = 16
+_BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
+
+
+class NotSent(Exception):
+    """The server cannot have seen the request."""
+
+
+class NoReply(Exception):
+    """The server may have seen the request."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+    def error(self) -> Error | None:
+        if self.status == 200:
+            return None
+        try:
+            return to_error(self.json()["error"])
+        except (ValueError, LookupError, TypeError):
+            raise NoReply(f"the reply is not nsd's (HTTP {self.status}, {self.body[:80]!r})") from None
+
+
+def to_error(fields: Mapping[str, str]) -> Error:
+    error = _BY_CODE.get(fields["code"], Error)(fields["message"])
+    error.code = fields["code"]
+    return error
+
+
+class Server:
+    """An address, with its idle connections. It is safe for threads."""
+
+    def __init__(self, addr: str, tls: ssl.SSLContext | None) -> None:
+        self.addr = addr
+        self.trusted_until = 0.0  # when to ask for its status again
+        self.failed_at = -float("inf")
+        self._tls = tls
+        self._idle: list[http.client.HTTPConnection] = []
+        self._lock = threading.Lock()
+
+    def exchange(
+        self,
+        method: str,
+        target: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        limit: float,
+        wait: float = 0,
+    ) -> Reply:
+        """Allow `limit` seconds for each step, and `wait` more for the reply."""
+        connection = self._connection(limit)
+        try:
+            connection.sock.settimeout(limit + wait)
+            connection.request(method, target, body, headers)
+            response = connection.getresponse()
+            reply = Reply(response.status, response.headers, response.read())
+        except BaseException as e:
+            connection.close()
+            if isinstance(e, OSError | http.client.HTTPException):
+                self.close()  # the idle ones are likely as dead
+                raise NoReply(str(e)) from e
+            raise
+        with self._lock:
+            if response.will_close or len(self._idle) >= _MAX_IDLE:
+                connection.close()
+            else:
+                self._idle.append(connection)
+        return reply
+
+    def close(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop().close()
+
+    def _connection(self, limit: float) -> http.client.HTTPConnection:
+        with self._lock:
+            if self._idle:
+                return self._idle.pop()
+        connection = (
+            http.client.HTTPSConnection(self.addr, timeout=limit, context=self._tls)
+            if self._tls
+            else http.client.HTTPConnection(self.addr, timeout=limit)
+        )
+        try:
+            connection.connect()
+        except OSError as e:
+            connection.close()
+            raise NotSent(str(e)) from e
+        return connection

@@ -1,0 +1,83 @@
+"""The torchrun backend, driven as an agent drives it."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from rig import until
+from torch.distributed import DistStoreError, PrefixStore
+from torch.distributed.elastic import rendezvous
+from torch.distributed.elastic.rendezvous.registry import get_rendezvous_handler
+
+
+@pytest.fixture
+def agent(shared, request):
+    made, on_sigterm = [], signal.getsignal(signal.SIGTERM)
+
+    def make(low=1, high=1, name=request.node.name, **conf):
+        conf = {"join_timeout": "60", "settle": "100ms", **conf}
+        made.append(
+            get_rendezvous_handler(
+                rendezvous.RendezvousParameters("nsd", shared.endpoint, name, low, high, **conf)
+            )
+        )
+        return made[-1]
+
+    yield make
+    for handler in made:
+        handler.shutdown()
+    signal.signal(signal.SIGTERM, on_sigterm)
+
+
+def meet(*agents):
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda agent: agent.next_rendezvous(), agents))
+
+
+def test_bad_options_are_named(agent, monkeypatch):
+    with pytest.raises(ValueError, match="--rdzv-id"):
+        agent(name="none")
+    with pytest.raises(ValueError, match="no option 'tll'"):
+        agent(tll="5")
+    monkeypatch.setenv("NSD_TTL", "soon")
+    with pytest.raises(ValueError, match="ttl is 'soon'"):
+        agent()
+
+
+def test_the_store_works_from_cpp_and_is_new_in_each_round(agent):
+    handler = agent()
+    own = handler.next_rendezvous().store
+    store = PrefixStore("p", own)
+    store.set("k", "v")
+    assert (store.get("k"), store.add("n", 2), store.check(["k", "n"])) == (b"v", 2, True)
+    assert [store.compare_set("k", old, "w") for old in ("x", "v")] == [b"v", b"w"]
+    assert (store.delete_key("n"), store.num_keys()) == (True, 3)
+    with pytest.raises(DistStoreError, match="in time"):
+        handler.next_rendezvous().store.wait(["p/k"], timedelta(milliseconds=10))
+
+
+def test_a_spare_exits_with_the_job_and_the_name_works_again(agent):
+    worker, spare = agent(), agent()
+    worker.next_rendezvous()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(spare.next_rendezvous)
+        assert worker.num_nodes_waiting() == 0
+        worker.shutdown()
+        assert waiting.exception().code == 0
+    assert [info.world_size for info in meet(agent(2, 2), agent(2, 2))] == [2, 2]
+
+
+def test_a_node_that_was_given_up_joins_again(agent, shared, client, request):
+    agents = [agent(2, 2, ttl=4), agent(2, 2, ttl=4)]
+    meet(*agents)
+    job = client.get_job(request.node.name)
+    client._cluster.json("DELETE", f"/jobs/{job.id}/members/{next(job.members())['id']}")
+    until(lambda: all(agent.num_nodes_waiting() for agent in agents), "both to ask for a restart")
+    assert sorted(info.rank for info in meet(*agents)) == [0, 1]
+    assert [agent.num_nodes_waiting() for agent in agents] == [0, 0]
+
+
+def test_too_few_nodes_time_out(agent):
+    with pytest.raises(rendezvous.RendezvousTimeoutError, match="1 of 2 nodes"):
+        agent(2, 2, join_timeout="1s").next_rendezvous()
