@@ -1,0 +1,170 @@
+//go:build linux
+
+// Command bench measures nsd beside etcd and ZooKeeper, each as a real cluster of
+// three processes on loopback. docs/benchmarks.md describes the method.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"runtime/pprof"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+type options struct {
+	systems, only, nsd, dir   string
+	results, page, cpuProfile string
+	write                     bool
+	rounds, names, members    int
+	steadyRate                int
+	duration, warmUp, jit     time.Duration
+	settle, soak, ttl         time.Duration
+}
+
+type suite struct {
+	name  string
+	run   func(context.Context, *bench) error
+	peers bool // whether it sets nsd beside the others
+}
+
+var suites = []suite{
+	{"rate", rateSuite, true},
+	{"failover", failoverSuite, true},
+	{"memory", memorySuite, true},
+	{"growth", growthSuite, false},
+	{"members", membersSuite, false},
+	{"soak", soakSuite, false},
+}
+
+const usage = `usage: go run . [flags] [SUITE...]
+
+The suites are rate, failover, memory, growth, members and soak. With none named,
+all of them run, unless -write is given.
+
+`
+
+func parseFlags() (o options) {
+	flag.StringVar(&o.systems, "systems", "nsd,etcd,zookeeper", "the systems to compare; ZooKeeper is skipped if it is not installed")
+	flag.StringVar(&o.only, "only", "", "measure only the rows that contain one of these `texts`, separated by |, and save nothing")
+	flag.StringVar(&o.nsd, "nsd", "", "run this `binary` instead of building the checkout")
+	flag.StringVar(&o.dir, "dir", "", "the `folder` for binaries and data (default: in the user's cache folder)")
+	flag.StringVar(&o.results, "results", "results.json", "the `file` that holds each suite's latest results")
+	flag.StringVar(&o.page, "page", "../docs/benchmarks.md", "the `file` that -write updates; the chart goes beside it")
+	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write the load generator's CPU profile to this `file`")
+	flag.BoolVar(&o.write, "write", false, "put the saved results into the page and draw the chart")
+	flag.IntVar(&o.rounds, "rounds", 3, "how often each figure is measured")
+	flag.IntVar(&o.names, "names", 1_000_000, "names for memory; growth also uses a tenth and ten times as many")
+	flag.IntVar(&o.members, "members", 10_000, "members of the large job; the small one has a tenth")
+	flag.IntVar(&o.steadyRate, "steady-rate", 5000, "calls a second of the steady load in growth and soak")
+	flag.DurationVar(&o.duration, "duration", 2*time.Second, "the length of one measurement of a rate")
+	flag.DurationVar(&o.warmUp, "warm-up", 400*time.Millisecond, "the load before each such measurement")
+	flag.DurationVar(&o.jit, "jit", 8*time.Second, "the extra load that a new ZooKeeper cluster gets, for its compiler")
+	flag.DurationVar(&o.settle, "settle", 3*time.Second, "the rest before memory is read")
+	flag.DurationVar(&o.soak, "soak", 10*time.Minute, "the length of soak")
+	flag.DurationVar(&o.ttl, "ttl", 0, "the members' ttl (default: the server's)")
+	flag.Usage = func() {
+		fmt.Fprint(os.Stderr, usage)
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+	return o
+}
+
+func (o options) validate() error {
+	switch {
+	case min(o.rounds, o.steadyRate) < 1 || min(o.duration, o.soak) <= 0:
+		return errors.New("-rounds, -steady-rate, -duration and -soak must be above 0")
+	case min(o.names, o.members) < 10:
+		return errors.New("-names and -members must be at least 10")
+	}
+	return nil
+}
+
+func chooseSuites(names []string, write bool) (chosen []suite, err error) {
+	if len(names) == 0 && !write {
+		return suites, nil
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("%q is not a suite; flags go first, and -h lists both", name)
+		}
+		chosen = append(chosen, suites[i])
+	}
+	return chosen, nil
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	// The load generator shares the cores with the servers, so it spends memory to save CPU.
+	debug.SetGCPercent(400)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, parseFlags())
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, o options) error {
+	chosen, err := chooseSuites(flag.Args(), o.write)
+	if err = errors.Join(err, o.validate()); err != nil {
+		return err
+	}
+	if o.cpuProfile != "" {
+		file, err := os.Create(o.cpuProfile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	var failures []error
+	for _, s := range chosen {
+		if err := runSuite(ctx, o, s); ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", s.name, err))
+		}
+	}
+	if o.write {
+		failures = append(failures, publish(o.results, o.page))
+	}
+	return errors.Join(failures...)
+}
+
+// runSuite prints what the suite measured, even if it failed. It saves only a
+// whole run, so that every saved ratio comes from one run.
+func runSuite(ctx context.Context, o options, s suite) error {
+	if !s.peers {
+		o.systems = "nsd"
+	}
+	b, err := prepare(ctx, o, s.name)
+	if err != nil {
+		return err
+	}
+	err = s.run(ctx, b)
+	if len(b.measured()) == 0 {
+		return cmp.Or(err, errors.New("no row matches -only and -systems"))
+	}
+	fmt.Println(b.markdown())
+	partial := o.only != "" || !strings.Contains(o.systems, "nsd") || s.peers && !strings.Contains(o.systems, "etcd")
+	if err != nil || partial {
+		log.Printf("%s was not run whole, so it is not saved", s.name)
+		return err
+	}
+	return save(o.results, b.sheet)
+}

@@ -1,0 +1,165 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
+)
+
+// membersPerClient keeps the load generator within its open files: a member with
+// a client of its own would hold two connections.
+const membersPerClient = 100
+
+// A crowd is one job and all its members.
+type crowd struct {
+	*cluster
+	job      api.Job
+	clients  []*client.Client
+	sessions []*client.Session
+}
+
+func membersSuite(ctx context.Context, b *bench) error {
+	form := func(size int) key { return key{"form a job", whole(size) + " members"} }
+	small, large := b.members/10, b.members
+	b.aim(form(large), 15, form(small))
+	for round := range b.rounds {
+		for _, size := range []int{small, large} {
+			if !b.wants(form(size)) {
+				continue
+			}
+			err := b.withCluster(ctx, b.contenders[0], func(c *cluster) error {
+				cr := &crowd{cluster: c, sessions: make([]*client.Session, size)}
+				defer cr.close()
+				took, err := cr.form(ctx, b.ttl)
+				if err != nil {
+					return fmt.Errorf("%s: %w", form(size), err)
+				}
+				b.record(form(size), milliseconds, sample{Value: took.ms()})
+				if size == large && round == b.rounds-1 {
+					return b.live(ctx, cr)
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// form times all members joining at once, until each knows its rank.
+func (cr *crowd) form(ctx context.Context, ttl time.Duration) (_ span, err error) {
+	size := len(cr.sessions)
+	for len(cr.clients)*membersPerClient < size {
+		cl, err := nsdClient(cr.cluster)
+		if err != nil {
+			return span{}, err
+		}
+		cr.clients = append(cr.clients, cl)
+	}
+	op := api.CreateJob{Roles: map[string]api.Role{"worker": {Min: uint32(size)}}}
+	if ttl > 0 {
+		op.TTLMs = new(ttl.Milliseconds())
+	}
+	if cr.job, err = cr.clients[0].CreateJob(ctx, op); err != nil {
+		return span{}, err
+	}
+	return cr.together(ctx, func(ctx context.Context, i int) error {
+		machine := i / membersPerClient
+		s, err := cr.clients[machine].Join(ctx, api.Register{Job: cr.job.Job, ID: fmt.Sprint("m", i), Host: fmt.Sprint("host", machine)})
+		if err != nil {
+			return err
+		}
+		if cr.sessions[i] = s; s.Rank() < 0 || s.Rank() >= size {
+			return fmt.Errorf("%w: the rank %d in a job of %d", errWrongID, s.Rank(), size)
+		}
+		return cr.ids.add(uint64(s.Rank()))
+	})
+}
+
+// together times f, called for all members at once. The first failure ends the rest.
+func (cr *crowd) together(ctx context.Context, f func(ctx context.Context, member int) error) (span, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
+	return timed(func() error {
+		for i := range cr.sessions {
+			group.Go(func() error { return f(ctx, i) })
+		}
+		return group.Wait()
+	})
+}
+
+func (cr *crowd) close() {
+	for _, cl := range cr.clients {
+		cl.Close()
+	}
+}
+
+// live has a formed job heartbeat, pass a barrier and lose the leader.
+func (b *bench) live(ctx context.Context, cr *crowd) error {
+	ttl := time.Duration(cr.job.TTLMs) * time.Millisecond
+	work := fmt.Sprintf("%s members, ttl %v", whole(len(cr.sessions)), ttl)
+	leader, err := cr.leader(ctx)
+	if err != nil {
+		return err
+	}
+
+	entries, err := entriesAdded(ctx, leader, ttl/2)
+	if err != nil {
+		return err
+	}
+	logged := key{work, fmt.Sprintf("log entries in %v of heartbeats", ttl/2)}
+	b.record(logged, events, sample{Value: float64(entries)})
+	b.aim(logged, 0)
+
+	took, err := cr.together(ctx, func(ctx context.Context, i int) error { return cr.sessions[i].Barrier(ctx, "all") })
+	if err != nil {
+		return fmt.Errorf("barrier: %w", err)
+	}
+	b.record(key{work, "pass a barrier"}, milliseconds, sample{Value: took.ms()})
+
+	lost, err := cr.outlive(ctx, ttl)
+	if err != nil {
+		return err
+	}
+	timedOut := key{work, "timed out a ttl after kill -9 of the leader"}
+	b.record(timedOut, events, sample{Value: float64(lost)})
+	b.aim(timedOut, 0)
+	return nil
+}
+
+// entriesAdded returns how much the leader's log grows in d.
+func entriesAdded(ctx context.Context, leader *node, d time.Duration) (uint64, error) {
+	before, errBefore := nsdStatus(ctx, leader)
+	err := sleep(ctx, d)
+	after, errAfter := nsdStatus(ctx, leader)
+	return after.AppliedIndex - before.AppliedIndex, errors.Join(errBefore, err, errAfter)
+}
+
+// outlive kills the leader. It returns how many members are not alive once the
+// next leader has had the time to find all of them silent.
+func (cr *crowd) outlive(ctx context.Context, ttl time.Duration) (lost int, _ error) {
+	leader, err := cr.leader(ctx)
+	if err != nil {
+		return 0, err
+	}
+	leader.kill()
+	if _, err := cr.leader(ctx); err != nil {
+		return 0, err
+	}
+	if err := sleep(ctx, ttl+2*time.Second); err != nil { // a timeout may be a second late
+		return 0, err
+	}
+	job, err := cr.clients[0].Job(ctx, cr.job.Job)
+	return len(cr.sessions) - int(job.Alive), err
+}
