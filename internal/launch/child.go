@@ -14,8 +14,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -141,7 +139,7 @@ func signalSession(leader int, sig syscall.Signal) {
 func exitError(err error) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		if status := exit.Sys().(syscall.WaitStatus); status.Signaled() {
-			return fmt.Errorf("killed by signal %d (%s)", status.Signal(), unix.SignalName(status.Signal()))
+			return fmt.Errorf("killed by signal %d (%s)", status.Signal(), signalName(status.Signal()))
 		}
 	}
 	return err
@@ -160,7 +158,7 @@ func startError(name string, err error) error {
 		err = errors.Unwrap(err)
 	}
 	if errors.Is(err, syscall.ENOEXEC) {
-		return fmt.Errorf("cannot start %q: %w; a script needs a first line such as #!/bin/sh", name, err)
+		return fmt.Errorf("cannot start %.200q: %w; a script needs a first line such as #!/bin/sh", name, err)
 	}
-	return fmt.Errorf("cannot start %q: %w", name, err)
+	return fmt.Errorf("cannot start %.200q: %w", name, err)
 }

@@ -2,9 +2,12 @@ package launch
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"strings"
 	"sync"
+
+	"github.com/nsd/nsd/api"
 )
 
 // A capture keeps output up to a limit, and then drops it all.
@@ -107,4 +110,12 @@ func (p *prefixer) flush() {
 	if len(p.partial) > 0 {
 		_, _ = p.Write([]byte("\n"))
 	}
+}
+
+// notef tells the user something on the launcher's own account.
+func notef(to io.Writer, format string, args ...any) { fmt.Fprintf(to, "nsd: "+format+"\n", args...) }
+
+func noteFenced(to io.Writer, err error) {
+	reason, _, _ := strings.Cut(api.AsError(err).Message, "; ") // the rest is advice, which is being followed
+	notef(to, "fenced: %s; registering again", reason)
 }

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
+)
+
+type queueCmd struct {
+	connection
+	Status queueStatusCmd `cmd:"" help:"Count a job's tasks and workers."`
+	List   queueListCmd   `cmd:"" help:"List its tasks."`
+	Drain  queueDrainCmd  `cmd:"" help:"Let running tasks finish, and send the workers home."`
+	Resume queueResumeCmd `cmd:"" help:"End a drain."`
+	Retry  queueRetryCmd  `cmd:"" help:"Make dead tasks pending again, and print their number."`
+	Cancel queueCancelCmd `cmd:"" help:"Remove tasks in any state, and print their number."`
+	Clean  queueCleanCmd  `cmd:"" help:"Free the tasks that are done, with their results, and print their number."`
+}
+
+func (queueCmd) Help() string {
+	return `Give the job as JOB, which is an ID if it is all digits, or as --job NAME.
+
+Examples:
+
+	nsd queue status sweep
+	nsd queue list sweep --state dead
+	nsd queue cancel sweep 17 18`
+}
+
+// queueArg takes the job either way, since submit, work and results use --job.
+type queueArg struct {
+	Job  *jobRef `arg:"" optional:"" help:"A job's ID or name."`
+	Name *string `name:"job" placeholder:"NAME" help:"The job's name, in place of JOB."`
+}
+
+func (a queueArg) id(ctx context.Context, cl *client.Client) (uint32, error) {
+	switch {
+	case (a.Job == nil) == (a.Name == nil):
+		return 0, usageError{errors.New("give the job once, as JOB or as --job NAME")}
+	case a.Job != nil:
+		return a.Job.id(ctx, cl)
+	}
+	job, err := cl.JobByName(ctx, *a.Name)
+	return job.Job, err
+}
+
+// show prints the queue that a call returns.
+func (a queueArg) show(ctx context.Context, cl *client.Client, out *printer, call func(job uint32) (api.Queue, error)) error {
+	job, err := a.id(ctx, cl)
+	if err != nil {
+		return err
+	}
+	q, err := call(job)
+	if err != nil {
+		return err
+	}
+	out.text(q, aligned([]string{
+		tabbed("pending", q.Pending), tabbed("running", q.Running), tabbed("done", q.Done), tabbed("dead", q.Dead),
+		tabbed("idle_workers", q.IdleWorkers), tabbed("busy_workers", q.BusyWorkers), tabbed("draining", q.Draining),
+	}))
+	return nil
+}
+
+type queueStatusCmd struct{ queueArg }
+
+func (c *queueStatusCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	return c.show(ctx, cl, out, func(job uint32) (api.Queue, error) { return cl.Queue(ctx, job) })
+}
+
+type queueDrainCmd struct{ queueArg }
+
+func (c *queueDrainCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	return c.show(ctx, cl, out, func(job uint32) (api.Queue, error) { return cl.Drain(ctx, job) })
+}
+
+type queueResumeCmd struct{ queueArg }
+
+func (c *queueResumeCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	return c.show(ctx, cl, out, func(job uint32) (api.Queue, error) { return cl.Resume(ctx, job) })
+}
+
+type queueListCmd struct {
+	queueArg
+	State string `enum:",pending,running,done,dead" default:"" placeholder:"STATE" help:"Only the pending, running, done or dead ones."`
+}
+
+func (c *queueListCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	job, err := c.id(ctx, cl)
+	if err != nil {
+		return err
+	}
+	return printList(out, "TASK STATE ATTEMPT MEMBER PAYLOAD MESSAGE", cl.Tasks(ctx, job, api.TaskState(c.State)), taskFields)
+}
+
+func taskFields(t api.Task) []any {
+	message := "-"
+	if t.Message != "" {
+		message = strconv.Quote(t.Message)
+	}
+	return []any{t.Task, t.State, t.Attempt, cmp.Or(t.Member, "-"), quoted(t.Payload), message}
+}
+
+type queueRetryCmd struct{ queueArg }
+
+func (c *queueRetryCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	job, err := c.id(ctx, cl)
+	if err != nil {
+		return err
+	}
+	n, err := cl.RetryTasks(ctx, job)
+	if err == nil {
+		out.row(api.Retried{Retried: n}, n)
+	}
+	return err
+}
+
+type queueCleanCmd struct {
+	queueArg
+	State string `enum:"done,dead" default:"done" placeholder:"STATE" help:"Free the done or the dead ones. Default: ${default}."`
+}
+
+func (c *queueCleanCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	job, err := c.id(ctx, cl)
+	if err != nil {
+		return err
+	}
+	n, err := cl.DeleteTasks(ctx, job, api.TaskState(c.State))
+	if err == nil {
+		out.row(api.Deleted{Deleted: n}, n)
+	}
+	return err
+}
+
+type queueCancelCmd struct {
+	queueArg
+	Tasks []uint64 `arg:"" optional:"" name:"task" help:"The IDs of the tasks."`
+}
+
+func (c *queueCancelCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	if c.Name != nil && c.Job != nil && c.Job.name == "" { // after --job, the first argument is a task too
+		c.Tasks, c.Job = append([]uint64{uint64(c.Job.number)}, c.Tasks...), nil
+	}
+	if len(c.Tasks) == 0 {
+		return usageError{errors.New("give the job, and then the IDs of one or more tasks")}
+	}
+	job, err := c.id(ctx, cl)
+	if err != nil {
+		return err
+	}
+	var n uint64
+	for _, task := range c.Tasks {
+		existed, err := cl.CancelTask(ctx, job, task)
+		if err != nil {
+			return fmt.Errorf("stopped at task %d, with %d canceled: %w", task, n, err)
+		}
+		if existed {
+			n++
+		}
+	}
+	out.row(api.Deleted{Deleted: n}, n)
+	return nil
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/launch"
+)
+
+type runCmd struct {
+	Job          string         `required:"" placeholder:"NAME" help:"The job's name, the same on every node."`
+	Nodes        nodeRange      `required:"" placeholder:"N|MIN:MAX" help:"How many nodes the job needs, and how many it takes."`
+	ProcsPerNode uint16         `default:"1" placeholder:"K" help:"How many copies of the command run on this node. Default: ${default}."`
+	ID           string         `placeholder:"ID" help:"This node's name in the job. Default: host and pid."`
+	IP           string         `placeholder:"IP" help:"Where the other nodes reach this one. Default: the address that the server sees."`
+	Rank         *uint32        `placeholder:"R" help:"Ask for this node rank, which must be below MIN."`
+	TTL          *time.Duration `placeholder:"10s" help:"How long a node may be silent before the job goes on without it."`
+	Settle       *time.Duration `placeholder:"3s" help:"How long a job that has MIN nodes waits for more."`
+	MaxRestarts  uint64         `default:"3" placeholder:"N" help:"How many failures the whole job survives. Default: ${default}."`
+	Grace        time.Duration  `default:"30s" help:"How long children have between a signal and SIGKILL."`
+	JoinTimeout  time.Duration  `default:"10m" help:"How long to wait for the job to form."`
+	Framework    string         `enum:"torch,jax,mindspore" default:"torch" placeholder:"NAME" help:"Add the variables of jax or mindspore to those of torch."`
+	Prefix       bool           `help:"Start each line of the children's output with its rank."`
+	childCommand
+}
+
+func (runCmd) Help() string {
+	return `Start it once on each node. Children get torchrun's variables, such as RANK, WORLD_SIZE and MASTER_ADDR.
+When a child or a node fails, or a new node comes, all children are stopped and started again. It exits 0
+only when the whole job has succeeded.
+
+Example:
+
+	nsd run --job train --nodes 2:4 --procs-per-node 8 -- python train.py`
+}
+
+func (c *runCmd) Run(ctx context.Context, cl *client.Client) error {
+	args, err := c.args()
+	if err != nil {
+		return err
+	}
+	if err := c.check(); err != nil {
+		return usageError{err}
+	}
+	env, err := c.environment(ctx, cl)
+	if err != nil {
+		return err
+	}
+	return launch.Run(ctx, cl, launch.RunConfig{
+		Job: c.Job, MinNodes: c.Nodes.least, MaxNodes: c.Nodes.most, TTL: c.TTL, Settle: c.Settle,
+		ID: c.ID, IP: c.IP, Rank: c.Rank, Procs: uint32(c.ProcsPerNode),
+		MaxRestarts: c.MaxRestarts, Grace: c.Grace, JoinTimeout: c.JoinTimeout,
+		Framework: c.Framework, Args: args, Env: env, Prefix: c.Prefix, Stdout: os.Stdout, Stderr: os.Stderr,
+	})
+}
+
+func (c *runCmd) check() error {
+	ip, badIP := netip.ParseAddr(c.IP)
+	switch {
+	case c.ProcsPerNode == 0:
+		return errors.New("--procs-per-node must be 1 or more")
+	case c.IP != "" && (badIP != nil || ip.IsUnspecified()):
+		return fmt.Errorf("--ip %q is not an IP address at which other nodes can reach this one", c.IP)
+	case c.Rank != nil && *c.Rank >= c.Nodes.least:
+		return fmt.Errorf("--rank must be below %d, the least number of nodes", c.Nodes.least)
+	case c.Grace < 0 || c.Settle != nil && *c.Settle < 0:
+		return errors.New("--grace and --settle must not be negative")
+	case c.JoinTimeout <= 0:
+		return errors.New("--join-timeout must be more than 0")
+	}
+	return checkTTL(c.TTL)
+}
+
+// A nodeRange is written as N or MIN:MAX.
+type nodeRange struct{ least, most uint32 }
+
+func (r *nodeRange) UnmarshalText(text []byte) error {
+	low, high, isRange := strings.Cut(string(text), ":")
+	if !isRange {
+		high = low
+	}
+	least, badLow := strconv.ParseUint(low, 10, 32)
+	most, badHigh := strconv.ParseUint(high, 10, 32)
+	if badLow != nil || badHigh != nil || least < 1 || most < least || most > uint64(api.HighestID) {
+		return fmt.Errorf("%q is neither N nor MIN:MAX, with 1 <= MIN <= MAX", text)
+	}
+	r.least, r.most = uint32(least), uint32(most)
+	return nil
+}

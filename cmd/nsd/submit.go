@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
+)
+
+// poolFlags is embedded by the commands that create their job if it is missing.
+type poolFlags struct {
+	Job string         `required:"" placeholder:"NAME" help:"The job's name. It is created if it is missing."`
+	TTL *time.Duration `placeholder:"30s" help:"How long a worker may be silent. It counts only if the job is created."`
+}
+
+func (f poolFlags) job(ctx context.Context, cl *client.Client) (uint32, error) {
+	if err := checkTTL(f.TTL); err != nil {
+		return 0, err
+	}
+	op := api.CreateJob{Name: &f.Job}
+	if f.TTL != nil {
+		op.TTLMs = new(f.TTL.Milliseconds())
+	}
+	job, err := cl.CreateJob(ctx, op)
+	if errors.Is(err, api.Conflict) { // it exists, with another ttl
+		job, err = cl.JobByName(ctx, f.Job)
+	}
+	if err == nil && job.State.Closed() {
+		err = fmt.Errorf("job %q has %s; use another name, or delete the job", f.Job, job.State)
+	}
+	return job.Job, err
+}
+
+func checkTTL(ttl *time.Duration) error {
+	if ttl != nil && (ttl.Milliseconds() < api.MinTTLMs || ttl.Milliseconds() > api.MaxPeriodMs) {
+		return usageError{fmt.Errorf("--ttl must be from %dms to %dh", api.MinTTLMs, api.MaxPeriodMs/time.Hour.Milliseconds())}
+	}
+	return nil
+}
+
+type submitCmd struct {
+	poolFlags
+	Payloads    []string `arg:"" optional:"" name:"payload" help:"One for each task; put -- before one that begins with a dash."`
+	From        *string  `placeholder:"FILE" help:"Also read payloads from this file, one a line; - is standard input."`
+	Dedupe      bool     `help:"Add no task for a payload that was submitted with --dedupe before."`
+	MaxAttempts uint32   `default:"3" placeholder:"N" help:"How often a task may fail before it is dead. Default: ${default}."`
+	Wait        bool     `help:"Wait until the queue is empty, and exit 1 if a task is dead."`
+	connection
+}
+
+func (submitCmd) Help() string {
+	return `It prints the ID of each task. A task may run more than once; one result is recorded.
+
+Examples:
+
+	nsd submit --job sweep 0.1 0.01 0.001
+	nsd submit --job sweep --from params.txt --dedupe --wait`
+}
+
+func (c *submitCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	tasks, err := c.tasks()
+	if err != nil {
+		return err
+	}
+	job, err := c.job(ctx, cl)
+	if err != nil {
+		return err
+	}
+	ids, err := cl.Submit(ctx, job, tasks)
+	for _, id := range ids {
+		out.row(map[string]uint64{"task": id}, id)
+	}
+	if err != nil {
+		return fmt.Errorf("stopped after %d of %d tasks (%s): %w", len(ids), len(tasks), c.repeatAdvice(), err)
+	}
+	if err := out.flush(); err != nil || !c.Wait {
+		return err
+	}
+	return awaitQueue(ctx, cl, job)
+}
+
+func (c *submitCmd) repeatAdvice() string {
+	if c.Dedupe {
+		return "running it again is safe"
+	}
+	return "see nsd queue list before you run it again"
+}
+
+// tasks reads them all, so that a bad line is found before any is submitted.
+func (c *submitCmd) tasks() (tasks []api.NewTask, err error) {
+	switch {
+	case len(c.Payloads) == 0 && c.From == nil && !c.Wait:
+		return nil, usageError{errors.New("give one or more payloads, or --from FILE")}
+	case c.MaxAttempts < 1 || c.MaxAttempts > api.MaxAttempts:
+		return nil, usageError{fmt.Errorf("--max-attempts must be from 1 to %d", api.MaxAttempts)}
+	}
+	for _, payload := range c.Payloads {
+		tasks = append(tasks, c.task(payload))
+	}
+	if c.From == nil {
+		return tasks, nil
+	}
+	warned := false
+	err = readLines(*c.From, api.MaxValueBytes, func(line string) error {
+		if !warned && (line != strings.TrimSpace(line) || strings.Contains(line, "\x00")) {
+			notef("nsd: warning: spaces at either end of a line, and NUL bytes, are part of the payload; the first such is %.80q", line)
+			warned = true
+		}
+		tasks = append(tasks, c.task(line))
+		return nil
+	})
+	return tasks, err
+}
+
+func (c *submitCmd) task(payload string) api.NewTask {
+	task := api.NewTask{Payload: []byte(payload), MaxAttempts: &c.MaxAttempts}
+	if c.Dedupe {
+		task.Name = new(fmt.Sprintf("sha256:%x", sha256.Sum256(task.Payload)))
+	}
+	return task
+}

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
+)
+
+const (
+	barWidth    = 20
+	barInterval = 200 * time.Millisecond
+	// deadShown is how many dead tasks are explained before the rest are counted.
+	deadShown = 10
+)
+
+// awaitQueue waits until no task is pending or running, with a progress bar if
+// standard error is a terminal.
+func awaitQueue(ctx context.Context, cl *client.Client, job uint32) error {
+	q, err := watchQueue(ctx, cl, job)
+	if err != nil {
+		return fmt.Errorf("stopped waiting, and the tasks stay in the queue: %w", err)
+	}
+	var missing shortfall
+	for task, err := range cl.Tasks(ctx, job, api.Dead) {
+		if err != nil {
+			return err
+		}
+		if missing.add(task); missing.dead == deadShown {
+			break
+		}
+	}
+	return shortfall{q.Dead, q.Pending + q.Running}.err()
+}
+
+// watchQueue also ends when the job closes, as its tasks can then never finish.
+func watchQueue(ctx context.Context, cl *client.Client, job uint32) (api.Queue, error) {
+	wait, show := time.Minute, func(api.Queue) {}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		bar := new(sweepBar)
+		wait, show = barInterval, bar.show
+		defer fmt.Fprintln(os.Stderr)
+	}
+	for {
+		q, err := cl.Queue(ctx, job, client.Wait(wait))
+		if err != nil {
+			return q, err
+		}
+		if show(q); q.Pending+q.Running == 0 {
+			return q, nil
+		}
+		if j, err := cl.Job(ctx, job); err != nil || j.State.Closed() {
+			return q, err
+		}
+	}
+}
+
+// A sweepBar shows how far a queue has come. It measures the rate from the first
+// sign of work, since workers may start long after the submit.
+type sweepBar struct {
+	since time.Time
+	base  uint64 // tasks that had ended by then
+}
+
+func (b *sweepBar) show(q api.Queue) {
+	line := b.line(q, time.Now())
+	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && 0 < width && width <= len(line) {
+		line = line[barWidth+len("[] "):] // a line that wraps cannot be drawn over
+		line = line[:min(len(line), width-1)]
+	}
+	fmt.Fprint(os.Stderr, "\r", line, "\x1b[K")
+}
+
+func (b *sweepBar) line(q api.Queue, now time.Time) string {
+	ended, left := q.Done+q.Dead, q.Pending+q.Running
+	if b.since.IsZero() || ended < b.base || ended == b.base && q.Running == 0 {
+		b.since, b.base = now, ended
+	}
+	filled := int(barWidth * ended / max(ended+left, 1))
+	line := fmt.Sprintf("[%-*s] %d of %d done, %d running, %d dead",
+		barWidth, strings.Repeat("#", filled), q.Done, ended+left, q.Running, q.Dead)
+	switch {
+	case left == 0:
+		return line
+	case q.Draining:
+		return line + ", draining"
+	case q.IdleWorkers+q.BusyWorkers == 0:
+		return line + ", no workers"
+	case ended == b.base:
+		return line
+	}
+	remaining := time.Duration(float64(now.Sub(b.since)) * float64(left) / float64(ended-b.base))
+	return fmt.Sprintf("%s, %v left", line, max(remaining.Round(time.Second), time.Second))
+}
+
+// A shortfall counts the tasks that have no result.
+type shortfall struct{ dead, unfinished uint64 }
+
+func (s *shortfall) add(task api.Task) {
+	if task.State != api.Dead {
+		s.unfinished++
+	} else if s.dead++; s.dead <= deadShown {
+		notef("nsd: task %d (%s) is dead: %s", task.Task, quoted(task.Payload), printable(task.Message))
+	}
+}
+
+func (s shortfall) err() error {
+	switch {
+	case s.dead > 0:
+		return fmt.Errorf("not every task has a result: %d dead, %d unfinished; nsd queue retry revives the dead", s.dead, s.unfinished)
+	case s.unfinished > 0:
+		return fmt.Errorf("not every task has a result: %d unfinished", s.unfinished)
+	}
+	return nil
+}
+
+// quoted shows the start of a payload on one line.
+func quoted(payload []byte) string {
+	const most = 60
+	if len(payload) > most {
+		return fmt.Sprintf("%q...", payload[:most])
+	}
+	return fmt.Sprintf("%q", payload)
+}
+
+// printable indents a message of several lines, and disarms its escape sequences.
+func printable(message string) string {
+	return strings.ReplaceAll(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return ' '
+		}
+		return r
+	}, message), "\n", "\n    ")
+}

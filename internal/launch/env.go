@@ -1,0 +1,85 @@
+package launch
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/nsd/nsd/api"
+)
+
+// variables are some of a child's environment.
+type variables map[string]any
+
+func (v variables) list() (env []string) {
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		env = append(env, fmt.Sprintf("%s=%v", name, v[name]))
+	}
+	return env
+}
+
+// A process is one of the children of a node, in one generation.
+type process struct {
+	label string // "rank 3"
+	rank  *uint32
+	env   variables
+}
+
+// processes returns what a ranked member runs.
+func (cfg RunConfig) processes(job api.Job, m api.Member) (all []process) {
+	for local := range m.Slots {
+		rank := uint32(m.FirstSlot) + local
+		env := cfg.torchVariables(job, m, rank, local)
+		maps.Copy(env, cfg.frameworkVariables(m, rank, local))
+		all = append(all, process{fmt.Sprint("rank ", rank), &rank, env})
+	}
+	if cfg.Framework == "mindspore" && *m.Rank == 0 {
+		env := maps.Clone(all[0].env)
+		env["MS_ROLE"] = "MS_SCHED"
+		all = append(all, process{"scheduler", nil, env})
+	}
+	return all
+}
+
+// torchVariables are those of torchrun, which every child gets, and nsd's own.
+func (cfg RunConfig) torchVariables(job api.Job, m api.Member, rank, local uint32) variables {
+	env := variables{
+		"RANK": rank, "WORLD_SIZE": m.WorldSize,
+		"LOCAL_RANK": local, "LOCAL_WORLD_SIZE": m.Slots,
+		"GROUP_RANK": *m.Rank, "GROUP_WORLD_SIZE": m.Size,
+		"ROLE_NAME": "default", "ROLE_RANK": rank, "ROLE_WORLD_SIZE": m.WorldSize,
+		"MASTER_ADDR": m.Root.IP, "MASTER_PORT": m.Root.Data,
+
+		"TORCHELASTIC_RUN_ID":          cfg.Job,
+		"TORCHELASTIC_RESTART_COUNT":   job.Restarts,
+		"TORCHELASTIC_MAX_RESTARTS":    cfg.MaxRestarts,
+		"TORCHELASTIC_USE_AGENT_STORE": "False", // rank 0 must host the store, as no launcher does
+
+		"NSD_JOB": cfg.Job, "NSD_JOB_ID": job.Job, "NSD_GENERATION": m.Generation,
+	}
+	if _, set := os.LookupEnv("OMP_NUM_THREADS"); !set && m.Slots > 1 {
+		env["OMP_NUM_THREADS"] = 1
+	}
+	return env
+}
+
+func (cfg RunConfig) frameworkVariables(m api.Member, rank, local uint32) variables {
+	switch cfg.Framework {
+	case "jax":
+		// JAX reads its rank from Open MPI's variables, if it finds the URI.
+		return variables{
+			"JAX_COORDINATOR_ADDRESS":    master(m),
+			"OMPI_MCA_orte_hnp_uri":      fmt.Sprintf("%d.0;tcp://%s", m.Job, master(m)),
+			"OMPI_COMM_WORLD_SIZE":       m.WorldSize,
+			"OMPI_COMM_WORLD_RANK":       rank,
+			"OMPI_COMM_WORLD_LOCAL_RANK": local,
+		}
+	case "mindspore":
+		return variables{
+			"MS_WORKER_NUM": m.WorldSize, "MS_SCHED_HOST": m.Root.IP, "MS_SCHED_PORT": m.Root.Data,
+			"MS_ROLE": "MS_WORKER", "MS_NODE_ID": rank,
+		}
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nsd/nsd/api"
+)
+
+const exitBarrier = "nsd-run-exit"
+
+// follow acts on what happens to the children and to the job. It returns nil
+// once m's generation is over.
+func (l *launcher) follow(ctx context.Context, m api.Member, t *team) error {
+	for {
+		if err := l.mend(ctx); err != nil || l.job.Generation != m.Generation {
+			return err
+		}
+		next, err := l.nextEvent(ctx, t)
+		if err != nil {
+			return err
+		}
+		// A launcher stops its children only after the reform that calls for it. So
+		// a read that follows a child's failure shows whether that was the cause.
+		if err := l.review(ctx); err != nil || l.job.Generation != m.Generation {
+			return err
+		}
+		switch {
+		case next.failure != nil:
+			return l.reform(ctx, next.failure)
+		case next.settled && l.job.Waiting > 0:
+			l.notef("re-forming to take in %d more", l.job.Waiting)
+			return l.reform(ctx, nil)
+		}
+	}
+}
+
+// An event is a reason to look at the job again.
+type event struct {
+	failure *api.Failure // of a child
+	settled bool         // spares have waited for the settle time
+}
+
+// nextEvent waits for one. Once the children have succeeded it waits at the exit
+// barrier, where no spare is taken in, and returns errSucceeded at its release.
+func (l *launcher) nextEvent(ctx context.Context, t *team) (event, error) {
+	s, epoch := l.session, l.job.Epoch
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	changed := make(chan error, 1)
+	go func() {
+		_, err := s.AwaitEpoch(ctx, epoch)
+		changed <- err
+	}()
+	var settled <-chan time.Time
+	if l.job.Waiting > 0 {
+		settled = time.After(l.settle())
+	}
+	succeeded := t.succeeded
+	if l.job.State != api.Ready {
+		succeeded = nil // there is no barrier to go to
+	}
+	select {
+	case err := <-changed:
+		return event{}, err
+	case failure := <-t.failed:
+		return event{failure: &failure}, nil
+	case <-settled:
+		return event{settled: true}, nil
+	case <-succeeded:
+		return event{}, l.awaitOthers(ctx, t)
+	}
+}
+
+// awaitOthers returns nil if the job has stopped being ready.
+func (l *launcher) awaitOthers(ctx context.Context, t *team) error {
+	t.disband() // what the children left behind may still be writing
+	note := time.AfterFunc(nextReport, func() { l.notef("this node has succeeded; waiting for the others") })
+	defer note.Stop()
+	switch err := l.session.Barrier(ctx, exitBarrier); {
+	case err == nil:
+		return errSucceeded
+	case errors.Is(err, api.Conflict):
+		return nil
+	default:
+		return err
+	}
+}
+
+func (l *launcher) settle() time.Duration { return time.Duration(l.job.SettleMs) * time.Millisecond }

@@ -1,0 +1,132 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
+)
+
+const (
+	role       = "worker"
+	defaultTTL = 10 * time.Second
+	// rejoinMargin is what a launcher may take to register again, beyond its grace.
+	rejoinMargin = 90 * time.Second
+	// evictionMargin is more than the cluster may be late with a timeout.
+	evictionMargin = 2 * time.Second
+)
+
+func milliseconds(d *time.Duration) *int64 {
+	if d == nil {
+		return nil
+	}
+	return new(d.Milliseconds())
+}
+
+// findJob creates the job, or finds the one that has the name. From then on the
+// launcher goes by its ID, as the name may move on to the next run.
+func (l *launcher) findJob(ctx context.Context, renew bool) (err error) {
+	given := api.CreateJob{
+		Name:  &l.Job,
+		Roles: map[string]api.Role{role: {Min: l.MinNodes, Max: &l.MaxNodes}},
+		TTLMs: milliseconds(l.TTL), SettleMs: milliseconds(l.Settle),
+	}
+	full := given
+	full.Renew, full.TTLMs = renew, milliseconds(cmp.Or(l.TTL, new(defaultTTL)))
+	full.RejoinMs = new(max(api.DefaultRejoinMs, (l.Grace + rejoinMargin).Milliseconds()))
+	if l.job, err = l.client.CreateJob(ctx, full); errors.Is(err, api.Conflict) {
+		l.job, err = l.client.CreateJob(ctx, given) // a default must not disagree with a job that exists
+	}
+	l.restarts = l.job.Restarts
+	return err
+}
+
+// join registers for the job's current generation, and waits for a rank.
+func (l *launcher) join(ctx context.Context, port string) (m api.Member, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	errLate := fmt.Errorf("job %q has not formed within the join timeout of %v", l.Job, l.JoinTimeout)
+	timeout := time.AfterFunc(l.JoinTimeout, func() { cancel(errLate) })
+	defer timeout.Stop()
+
+	if l.session == nil {
+		err = l.enter(ctx, port)
+	} else {
+		err = l.session.Reenter(ctx, &port)
+	}
+	if err == nil {
+		stoodBy := make(chan struct{})
+		go func() {
+			defer close(stoodBy)
+			cancel(l.standBy(ctx, timeout))
+		}()
+		m, err = l.session.AwaitRank(ctx)
+		cancel(err)
+		<-stoodBy
+	}
+	switch cause := context.Cause(ctx); {
+	case err == nil:
+		return m, nil
+	case errors.Is(cause, errLate):
+		return m, fmt.Errorf("%w; %s", errLate, l.status())
+	default:
+		return m, cmp.Or(cause, err)
+	}
+}
+
+// enter registers a new incarnation in the job that has the name. A job with no
+// live member can lose its name at any moment, and its nodes must not split up.
+func (l *launcher) enter(ctx context.Context, port string) error {
+	for {
+		if err := l.register(ctx, port); err != nil {
+			return err
+		}
+		if err := l.read(ctx); err != nil || l.job.Name == l.Job || l.job.State.Closed() {
+			return err
+		}
+		l.leave(false)
+		if err := l.findJob(ctx, false); err != nil {
+			return err
+		}
+	}
+}
+
+// register gives the last holder of its ID one ttl to turn out dead. To replace
+// it blindly would let a mistyped --id stop a healthy node.
+func (l *launcher) register(ctx context.Context, port string) (err error) {
+	op := api.Register{Job: l.job.Job, ID: l.ID, Host: l.host, IP: l.IP, Slots: &l.Procs, Rank: l.Rank, Data: &port}
+	giveUp := time.Now().Add(l.ttl() + evictionMargin)
+	for told := false; ; {
+		l.session, err = persist(ctx, l, func() (*client.Session, error) { return l.client.Enter(ctx, op) })
+		if !errors.Is(err, api.Conflict) || time.Now().After(giveUp) {
+			return err
+		}
+		if err := l.review(ctx); err != nil {
+			return err
+		}
+		switch holder, missing := l.client.Member(ctx, op.Job, op.ID); {
+		case missing != nil:
+			return err
+		case !op.Replace && l.mayReplace(holder):
+			op.Replace = true
+			continue
+		case !told:
+			l.notef("the ID %q is held by pid %d on %s; waiting for that to time out", l.ID, holder.PID, holder.Host)
+			told = true
+		}
+		sleep(ctx, retryPause)
+	}
+}
+
+// mayReplace reports whether a member is a process of this host that has ended,
+// or this very one, whose reply was lost.
+func (l *launcher) mayReplace(m api.Member) bool {
+	pid := int(m.PID)
+	return m.Host == l.host && (pid == os.Getpid() || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH))
+}

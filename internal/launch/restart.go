@@ -1,0 +1,146 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nsd/nsd/api"
+)
+
+const retryPause = 200 * time.Millisecond
+
+// persist repeats a call, which must be safe to repeat, until the cluster answers.
+func persist[Reply any](ctx context.Context, l *launcher, call func() (Reply, error)) (Reply, error) {
+	for told := false; ; told = true {
+		reply, err := call()
+		away := errors.Is(err, api.Unavailable) || errors.Is(err, api.OutcomeUnknown) || errors.Is(err, api.Overloaded)
+		if !away || ctx.Err() != nil {
+			return reply, err
+		}
+		if !told {
+			l.notef("waiting for the cluster: %v", err)
+		}
+		sleep(ctx, retryPause)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+// update makes a call whose reply is the job, and keeps that.
+func (l *launcher) update(ctx context.Context, call func() (api.Job, error)) error {
+	job, err := persist(ctx, l, call)
+	if err == nil {
+		l.job = job
+	}
+	return err
+}
+
+func (l *launcher) read(ctx context.Context) error {
+	return l.update(ctx, func() (api.Job, error) { return l.client.Job(ctx, l.job.Job) })
+}
+
+// review reads the job, and returns nil if it goes on.
+func (l *launcher) review(ctx context.Context) error {
+	if err := l.read(ctx); err != nil {
+		return err
+	}
+	return l.judge(ctx)
+}
+
+// judge returns the outcome of a job that has one. Any launcher aborts a job that
+// is past its limit, since the one that took it there may have died.
+func (l *launcher) judge(ctx context.Context) error {
+	switch job := l.job; {
+	case job.State == api.Finished:
+		return errSucceeded
+	case job.State == api.Failed:
+		return fmt.Errorf("job %q failed: %s", l.Job, job.AbortMessage)
+	case job.Restarts > l.MaxRestarts:
+		return l.abort(ctx, fmt.Sprintf("%s; no restart is left of %d", describe(job.LastFailure), l.MaxRestarts))
+	case job.Restarts > l.restarts:
+		l.notef("restart %d of %d: %s", job.Restarts, l.MaxRestarts, describe(job.LastFailure))
+		l.restarts = job.Restarts
+	}
+	return nil
+}
+
+func describe(f *api.Failure) string {
+	if f.Rank == nil {
+		return fmt.Sprintf("on %s: %.1000s", f.Host, f.Message)
+	}
+	return fmt.Sprintf("rank %d on %s: %.1000s", *f.Rank, f.Host, f.Message)
+}
+
+// abort returns the job's outcome, which is that of the first abort.
+func (l *launcher) abort(ctx context.Context, message string) error {
+	if err := l.update(ctx, func() (api.Job, error) { return l.client.Abort(ctx, l.job.Job, message) }); err != nil {
+		return err
+	}
+	return l.judge(ctx)
+}
+
+// reform ends the generation that was last read. With a failure that spends a
+// restart, once for the whole job.
+func (l *launcher) reform(ctx context.Context, failure *api.Failure) error {
+	op := api.Reform{Job: l.job.Job, Generation: l.job.Generation, Failure: failure}
+	if err := l.update(ctx, func() (api.Job, error) { return l.client.Reform(ctx, op) }); err != nil {
+		return err
+	}
+	return l.judge(ctx)
+}
+
+// mend reforms a job that is degraded.
+func (l *launcher) mend(ctx context.Context) error {
+	if l.job.State != api.Degraded {
+		return nil
+	}
+	return l.restartWithout(ctx, nil)
+}
+
+// restartWithout spends a restart on a node whose children are lost: the given
+// one or, if that is nil, the first that is gone. A node that has left as done
+// proves that the exit barrier was released, and so nothing must run again.
+func (l *launcher) restartWithout(ctx context.Context, lost *api.Member) error {
+	members, err := persist(ctx, l, func() (all []api.Member, _ error) {
+		for m, err := range l.client.Members(ctx, l.job.Job) {
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, m)
+		}
+		return all, nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, m := range members {
+		switch {
+		case m.Rank == nil || m.Generation != l.job.Generation:
+		case m.Done:
+			return errSucceeded
+		case m.State != api.Registered && lost == nil:
+			lost = &m
+		}
+	}
+	if lost == nil {
+		return nil // another has mended it, and the next epoch says how
+	}
+	return l.reform(ctx, &api.Failure{Rank: new(uint32(lost.FirstSlot)), Host: lost.Host, Message: whyLost(*lost)})
+}
+
+func whyLost(m api.Member) string {
+	switch m.State {
+	case api.TimedOut:
+		return fmt.Sprintf("the node %q timed out", m.ID)
+	case api.Unregistered:
+		return fmt.Sprintf("the node %q left", m.ID)
+	}
+	return fmt.Sprintf("the node %q was restarted or fenced", m.ID)
+}

@@ -1,0 +1,118 @@
+package launch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nsd/nsd/api"
+)
+
+const (
+	placeholder = "{}"
+	tailBytes   = 4 << 10
+	// taskGrace is short, as nothing that a stopped task does is recorded.
+	taskGrace = 2 * time.Second
+)
+
+// A brokenCommand would fail every task alike, so it must spend no attempt.
+type brokenCommand struct{ error }
+
+// runTask runs one attempt and returns its result.
+func (cfg WorkConfig) runTask(ctx context.Context, g *guardian, a api.Attempt, slot int) ([]byte, error) {
+	args, err := withPayload(cfg.Args, a.Payload)
+	if err != nil {
+		return nil, err
+	}
+	result, end := newCapture(api.MaxValueBytes), &tail{limit: tailBytes}
+	log := &prefixer{to: cfg.Stderr, prefix: fmt.Sprintf("[task %d] ", a.Task)}
+	defer log.flush()
+	c, err := g.start(command{
+		args:  args,
+		env:   slices.Concat(cfg.Env, variables{"NSD_TASK": a.Task, "NSD_ATTEMPT": a.Attempt, "NSD_SLOT": slot}.list()),
+		stdin: bytes.NewReader(a.Payload), stdout: result, stderr: io.MultiWriter(end, log),
+	})
+	if err != nil {
+		return nil, blame(err, cfg.Args, a.Payload)
+	}
+	if err := supervise(ctx, c, result, cfg.TaskTimeout); err != nil {
+		return nil, &taskFailure{err, end.String()}
+	}
+	return result.data, nil
+}
+
+func usesPayload(arg string) bool { return strings.Contains(arg, placeholder) }
+
+const useStdin = "so it cannot replace " + placeholder + "; read it from standard input"
+
+func withPayload(template []string, payload []byte) ([]string, error) {
+	if slices.ContainsFunc(template, usesPayload) && bytes.IndexByte(payload, 0) >= 0 {
+		return nil, errors.New("the payload has a NUL byte, " + useStdin)
+	}
+	args := make([]string, len(template))
+	for i, arg := range template {
+		args[i] = strings.ReplaceAll(arg, placeholder, string(payload))
+	}
+	return args, nil
+}
+
+// blame decides whether it was the payload that kept a command from starting.
+func blame(err error, template []string, payload []byte) error {
+	switch {
+	case errors.Is(err, syscall.E2BIG) && slices.ContainsFunc(template, usesPayload):
+		return fmt.Errorf("the payload of %d bytes is too long for an argument, %s", len(payload), useStdin)
+	case usesPayload(template[0]):
+		return err
+	}
+	return brokenCommand{err}
+}
+
+// supervise waits until the child is gone, and says why it has no result.
+func supervise(ctx context.Context, c *child, result *capture, timeout time.Duration) error {
+	var overdue <-chan time.Time
+	if timeout > 0 {
+		overdue = time.After(timeout)
+	}
+	var cut error
+	select {
+	case <-c.exited:
+	case <-result.overflow:
+		c.stop(syscall.SIGKILL, 0)
+	case <-overdue:
+		cut = fmt.Errorf("timed out after %v", timeout)
+	case <-ctx.Done():
+		cut = context.Cause(ctx)
+	}
+	if cut != nil {
+		c.stop(syscall.SIGTERM, taskGrace)
+	}
+	<-c.gone
+	switch {
+	case cut != nil:
+		return cut
+	case result.overflowed():
+		return fmt.Errorf("too much output: the limit of a result is %d bytes; write a file and print its path", result.limit)
+	}
+	return c.err
+}
+
+// A taskFailure is how a command ended, and its last words.
+type taskFailure struct {
+	cause  error
+	stderr string
+}
+
+func (f *taskFailure) Unwrap() error { return f.cause }
+
+func (f *taskFailure) Error() string {
+	if f.stderr == "" {
+		return f.cause.Error()
+	}
+	return fmt.Sprintf("%v; stderr: %s", f.cause, f.stderr)
+}
