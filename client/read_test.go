@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/nsd/nsd/api"
@@ -39,19 +40,22 @@ func TestListsPageAsTheCallerRanges(t *testing.T) {
 }
 
 func TestALongWaitTakesSeveralRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRead("/", nil, []Option{Wait(25 * time.Minute)})
+		var targets []string
+		for range r.rounds() {
+			targets = append(targets, r.target())
+			time.Sleep(min(r.waitLeft(), api.MaxWait))
+		}
+		equal(t, "requests", fmt.Sprint(targets), "[/?wait=10m0s /?wait=10m0s /?wait=5m0s]")
+	})
+}
+
+func TestAnEarlyAnswerEndsALongWait(t *testing.T) {
 	m := newCluster(t, 1)
-	s := m.servers[0]
-	c := s.client(t, ample)
-	mustAssign(t, c, "x")
-	s.on("/v1/tags/x", inTurn(refuse(api.NotFound), s.serve))
-	tag, err := c.Tag(t.Context(), "x", Wait(time.Hour))
-	equal(t, "outcome", outcome{tag, err}, outcome{2000, nil})
-	for _, r := range m.requests("/v1/tags") {
-		equal(t, "query", r.URL.RawQuery, "wait=10m0s")
-	}
-	_, err = c.Tag(t.Context(), "y", Wait(api.MaxWait))
+	_, err := m.servers[0].client(t, ample).Task(t.Context(), 0, 7, Wait(time.Hour))
 	wantError(t, err, api.NotFound)
-	equal(t, "route", m.route("/v1/tags/y"), "a")
+	equal(t, "route", m.route("/v1/jobs"), "a")
 }
 
 func TestAWaitDoesNotUseUpPatience(t *testing.T) {

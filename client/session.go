@@ -46,7 +46,7 @@ func (c *Client) Join(ctx context.Context, op api.Register) (*Session, error) {
 		return nil, err
 	}
 	if _, err := s.AwaitRank(ctx); err != nil {
-		s.abandon()
+		s.leaveSoon(false)
 		return nil, err
 	}
 	return s, nil
@@ -155,11 +155,12 @@ func (s *Session) Leave(ctx context.Context, done bool) error {
 	return err
 }
 
-// abandon leaves on behalf of a caller that already has an error to return.
-func (s *Session) abandon() {
+// leaveSoon leaves on behalf of a caller whose result is settled, and who should
+// not have to wait for a cluster that is away.
+func (s *Session) leaveSoon(done bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	_ = s.Leave(ctx, false) // failing that, the member times out
+	_ = s.Leave(ctx, done) // failing that, the member times out
 }
 
 // JoinGroup puts the member into a group, until it leaves that or is gone.

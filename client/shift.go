@@ -44,6 +44,9 @@ func (sh *shift) work(ctx context.Context) {
 	hiring, cancel := within(sh.hiring, sh.session.life)
 	defer cancel()
 	for {
+		if isClosed(sh.Finish) { // the goroutine that watches it may be late
+			sh.stopHiring(errFinished)
+		}
 		// A slot is used again while its report travels, but reports do not pile up.
 		room := min(len(sh.free), 2*sh.Slots-len(sh.held), api.MaxBatch)
 		if !sh.claiming && room > 0 && hiring.Err() == nil {

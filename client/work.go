@@ -132,15 +132,9 @@ func (w *worker) serve(ctx context.Context, s *Session) error {
 	if err := s.Err(); err != nil && ctx.Err() == nil {
 		return err
 	}
-	if err := w.outcome(ctx); err != nil {
-		s.abandon()
-		return err
-	}
-	// Its results are all recorded, so a cluster that is away is not worth a wait.
-	leaving, cancel := context.WithTimeout(context.Background(), grace)
-	defer cancel()
-	_ = s.Leave(leaving, true)
-	return nil
+	err := w.outcome(ctx)
+	s.leaveSoon(err == nil)
+	return err
 }
 
 func (w *worker) watchFinish() {
