@@ -42,6 +42,7 @@ func nameRoutes() []route {
 
 		read("GET /v1/limits", getLimits),
 		write[api.SetLimits]("PATCH /v1/limits"),
+		answer("GET /v1/spaces", getSpaces),
 	}
 }
 
