@@ -1,0 +1,97 @@
+# Scrape each cluster as a job of its own, whose name begins with "nsd".
+groups:
+  - name: nsd
+    rules:
+      - alert: NsdServerDown
+        expr: up{job=~"nsd.*"} == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+          description: Bring it back or replace it. nsd status shows how many more may fail.
+
+      - alert: NsdNoLeader
+        expr: max by (job) (nsd_has_leader) == 0 or max by (job) (up{job=~"nsd.*"}) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.job }} has no leader, and takes no writes."
+          description: Bring back a majority of the servers, with their data folders.
+
+      - alert: NsdServerCutOff
+        expr: nsd_has_leader == 0 and on (job) max by (job) (nsd_has_leader) == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} does not know the leader that the others have."
+          description: Its log names the cause.
+
+      - alert: NsdFrequentElections
+        expr: max by (job) (increase(nsd_elections_total[15m])) > 5
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} keeps changing its leader."
+          description: Look for a slow disk, a busy machine or packet loss.
+
+      - alert: NsdFollowerLags
+        expr: nsd_follower_lag_entries > 1000
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.server }} is {{ $value }} log entries behind."
+          description: Check its disk and its network.
+
+      - alert: NsdSlowDisk
+        expr: histogram_quantile(0.99, rate(nsd_sync_duration_seconds_bucket[5m])) > 0.25
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Syncs on {{ $labels.instance }} take over 250 ms."
+          description: Every write waits for a sync. Give the data folder a faster disk, or one of its own.
+
+      - alert: NsdDiskNearlyFull
+        expr: nsd_disk_free_bytes < 2 * nsd_state_bytes + 512 * 1024 * 1024
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value | humanize1024 }}B of disk left."
+          description: A leader refuses new data at half of this threshold, and a server with a full disk stops.
+
+      - alert: NsdQuotaNearlyUsed
+        expr: max by (job) (nsd_state_bytes / nsd_quota_bytes) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} uses {{ $value | humanizePercentage }} of its quota."
+          description: Delete old jobs, or raise the quota of every server.
+
+      - alert: NsdRefusingData
+        expr: sum by (job) (rate(nsd_http_requests_total{code="no_space"}[5m])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.job }} refuses new data."
+          description: The quota is reached, or the leader's disk is nearly full.
+
+      - alert: NsdOverloaded
+        expr: sum by (job, instance) (rate(nsd_http_requests_total{code="overloaded"}[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps turning requests away."
+          description: The message of the refusal names the limit.
+
+      - alert: NsdFewIDsLeft
+        expr: min by (job, space) (nsd_ids_left) < 25
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} has {{ $value }} {{ $labels.space }} IDs left."
+          description: Raise the limit with nsd limits set.
+
+      - alert: NsdIDsRunningOut
+        expr: min by (job, space) (predict_linear(nsd_ids_left[6h], 7 * 86400)) < 0
+        for: 6h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} will run out of {{ $labels.space }} IDs within a week."
+          description: IDs are never used again. Find who takes them, or raise the limit with nsd limits set.
