@@ -34,6 +34,31 @@ func TestAnotherLeadsWhenTheLeadersDiskHangs(t *testing.T) {
 	whole(c.nodes...)
 }
 
+func TestALeaderSendsWhileItSyncsAndCommitsOnlyAfterwards(t *testing.T) {
+	c := found(t, 3, func(cfg *Config) { cfg.Storage.HangLimit = time.Hour })
+	leader, rest := c.roles()
+	leader.assigns("before", 0)
+	index := leader.raft.LastIndex() + 1
+	release := leader.hangDisk()
+	answered := make(chan error, 1)
+	go func() {
+		_, err := leader.do(api.CreateName{})
+		answered <- err
+	}()
+	c.until("the followers to have the entry", func() bool {
+		return rest[0].raft.LastIndex() == index && rest[1].raft.LastIndex() == index
+	})
+	for range 10 { // each is a round trip, so the followers' replies are long in
+		if err := leader.Sync(t.Context()); err != nil || leader.raft.CommitIndex() >= index {
+			t.Fatalf("with entry %d not synced, the commit index is %d, and a read got %v", index, leader.raft.CommitIndex(), err)
+		}
+	}
+	release()
+	if err := <-answered; err != nil {
+		t.Error(err)
+	}
+}
+
 func TestANodeWhoseDiskFillsStopsAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	for name, size := range map[string]int{"alone": 1, "in a cluster": 3} {

@@ -138,7 +138,7 @@ func (r *Replica) enter() error {
 		}
 	}
 	r.net.Enter(id.Cluster)
-	if r.roster().margin(func(s Server) bool { return s.ID == r.self.ID }) >= 0 {
+	if r.isQuorum() {
 		r.stand() // a cluster of one has nobody to wait for
 	}
 	return nil

@@ -123,7 +123,7 @@ func Start(cfg Config) (*Replica, error) {
 
 func (r *Replica) open() (err error) {
 	opts := r.cfg.Storage
-	opts.OnFailure, opts.OnSync = r.halt, r.metrics.synced
+	opts.OnFailure, opts.OnSync, opts.MayOverlap = r.halt, r.metrics.synced, r.mayOverlap
 	if r.store, err = storage.Open(r.cfg.DataDir, opts); err != nil {
 		return err
 	}

@@ -129,3 +129,8 @@ func gather[Reply any](servers roster, ask func(Server) (Reply, error)) map[raft
 	asking.Wait()
 	return answers
 }
+
+// isQuorum reports whether this node is the only voter.
+func (r *Replica) isQuorum() bool {
+	return r.roster().margin(func(s Server) bool { return s.ID == r.self.ID }) >= 0
+}

@@ -112,12 +112,22 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress,
 	req.LeaderCommitIndex = min(req.LeaderCommitIndex, last)
 	err := t.insist(id, to, req.Term, func() error { return t.appendOnce(id, to, req, resp) })
 	if err == nil && resp.Success {
+		err = t.r.store.Synced(last) // see mayOverlap
+	}
+	if err == nil && resp.Success {
 		t.follower(id).match.Store(last)
 		if len(req.Entries) == maxAppendEntries {
 			t.fedAt.Store(time.Now().UnixNano())
 		}
 	}
 	return err
+}
+
+// mayOverlap lets a leader sync its commands while it sends them. That is safe as
+// long as nothing commits without a follower's reply, which AppendEntries holds
+// back until the sync is done.
+func (r *Replica) mayOverlap(entries []*raft.Log) bool {
+	return len(entries) == 1 && entries[0].Type == raft.LogCommand && r.raft.State() == raft.Leader && !r.isQuorum()
 }
 
 func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress,

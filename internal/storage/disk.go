@@ -32,6 +32,7 @@ type disk struct {
 
 	begun, ended atomic.Uint64 // writes
 	stalled      atomic.Bool
+	overlap      atomic.Pointer[overlap] // the latest
 }
 
 func (d *disk) watch(opts Options) {
@@ -66,6 +67,13 @@ func (d *disk) watchdog(ctx context.Context, limit time.Duration) {
 
 // write runs a write whose label completes "cannot …".
 func (d *disk) write(label string, write func() error) error {
+	if err := d.settle(); err != nil {
+		return err
+	}
+	return d.writeNow(label, write)
+}
+
+func (d *disk) writeNow(label string, write func() error) error {
 	d.begun.Add(1)
 	err := safely(func() error {
 		if d.opts.BeforeWrite != nil {

@@ -17,7 +17,7 @@ import (
 // deleteChunk bounds one transaction of a compaction, which blocks appends.
 const deleteChunk = 512
 
-// log is the Raft log. Every write is synced before it returns.
+// log is the Raft log. Every write is synced before it returns, but for an overlap.
 type log struct {
 	db   *raftboltdb.BoltStore
 	disk *disk
@@ -27,6 +27,9 @@ func (l *log) FirstIndex() (uint64, error) { return l.index(l.db.FirstIndex) }
 func (l *log) LastIndex() (uint64, error)  { return l.index(l.db.LastIndex) }
 
 func (l *log) index(read func() (uint64, error)) (index uint64, err error) {
+	if err := l.disk.settle(); err != nil {
+		return 0, err
+	}
 	err = safely(func() (err error) {
 		index, err = read()
 		return err
@@ -36,6 +39,9 @@ func (l *log) index(read func() (uint64, error)) (index uint64, err error) {
 
 // GetLog checks what it reads, so that a leader never spreads its own damage.
 func (l *log) GetLog(index uint64, entry *raft.Log) error {
+	if err := l.disk.synced(index); err != nil {
+		return err
+	}
 	*entry = raft.Log{} // or the decoder keeps the old value of a field that is missing
 	err := safely(func() error { return l.db.GetLog(index, entry) })
 	switch {
@@ -66,8 +72,19 @@ func (l *log) StoreLogs(entries []*raft.Log) error {
 		sealed[i] = new(*entry)
 		sealed[i].Extensions = checksum(entry)
 	}
+	if err := l.disk.settle(); err != nil {
+		return err
+	}
+	if may := l.disk.opts.MayOverlap; may != nil && may(entries) {
+		l.disk.inBackground(entries[0].Index, func() error { return l.append(sealed) })
+		return nil
+	}
+	return l.append(sealed)
+}
+
+func (l *log) append(entries []*raft.Log) error {
 	start := time.Now()
-	err := l.disk.write("append to the log", func() error { return l.db.StoreLogs(sealed) })
+	err := l.disk.writeNow("append to the log", func() error { return l.db.StoreLogs(entries) })
 	if l.disk.opts.OnSync != nil {
 		l.disk.opts.OnSync(time.Since(start))
 	}

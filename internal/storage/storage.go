@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -36,6 +37,8 @@ type Options struct {
 	// OnFailure is called when the disk fails or hangs, or a file proves to be
 	// damaged, on the goroutine that met the fault, if there is one.
 	OnFailure func(error)
+	// MayOverlap says whether an append may go on after it returns. See [Store.Synced].
+	MayOverlap func([]*raft.Log) bool
 	// OnSync is told how long each append to the log took.
 	OnSync func(time.Duration)
 	// BeforeWrite lets a test fail or hang a write. It is given the write's label.
@@ -158,6 +161,7 @@ func (s *Store) Explain(action string, err error) error { return s.disk.explain(
 
 // Close releases the folder.
 func (s *Store) Close() error {
+	_ = s.Synced(math.MaxUint64) // a failure has been reported
 	s.disk.stopWatching()
 	if s.db == nil {
 		return nil
