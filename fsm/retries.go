@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/record"
@@ -15,7 +16,8 @@ const (
 	keepMs = (5*60 + 10) * 1000
 	// maxRetryBytes bounds the table. A full one refuses keys and drops none early.
 	maxRetryBytes = 512 << 20
-	retryCost     = 160 // bytes of a row, apart from its key and results
+	retryCost     = 160     // bytes of a row, apart from its key and results
+	rowBytes      = 1 << 20 // of results in one row of a snapshot
 	// expireBatch bounds the pause when many keys expire at once.
 	expireBatch = 4096
 )
@@ -86,12 +88,27 @@ func (rs *retries) clone() *retries { return &retries{rs.byKey.Clone(), rs.byExp
 
 func (rs *retries) Bytes() int64 { return rs.byKey.Bytes() }
 
-func (rs *retries) Save(w *record.Writer) { record.Write(w, "retries", rs.byKey.Values()) }
+// Save writes large results as several rows with one key, since a frame is bounded.
+func (rs *retries) Save(w *record.Writer) {
+	record.Write(w, "retries", func(yield func(retry) bool) {
+		for r := range rs.byKey.Values() {
+			row := *r
+			for row.Results = range slices.Chunk(r.Results, rowBytes) {
+				if !yield(row) {
+					return
+				}
+			}
+		}
+	})
+}
 
 func (rs *retries) Load(r *record.Reader) {
 	record.Read(r, "retries", func(row retry) error {
-		if _, twice := rs.byKey.Get(row.Key); twice {
-			return errors.New("a key is there twice")
+		if start, ok := rs.byKey.Get(row.Key); ok {
+			if start.Fingerprint != row.Fingerprint || start.ExpiresMs != row.ExpiresMs || len(start.Results)%rowBytes != 0 {
+				return errors.New("a key is there twice")
+			}
+			row.Results = append(start.Results, row.Results...) //nolint:gocritic // start is replaced
 		}
 		rs.put(&row)
 		return nil

@@ -109,3 +109,15 @@ func TestFullRetryTableRefusesKeysAndDropsNone(t *testing.T) {
 	n.tick(keepMs)
 	equal(t, n.run(fresh).Results, []Result{{Reply: api.Tag{Tag: 2002}}})
 }
+
+func TestHugeResultsSurviveASnapshot(t *testing.T) {
+	n := newNode(t)
+	n.state.retries.put(&retry{Key: "k", ExpiresMs: 1, Results: bytes.Repeat([]byte("abc"), 6*rowBytes+1)})
+	var snapshot bytes.Buffer
+	must(t, n.state.Save(&snapshot))
+	loaded, err := Load(&snapshot)
+	must(t, err)
+	got, _ := loaded.retries.byKey.Get("k")
+	want, _ := n.state.retries.byKey.Get("k")
+	equal(t, bytes.Equal(got.Results, want.Results) && loaded.Bytes() == n.state.Bytes(), true)
+}
