@@ -19,6 +19,7 @@ type applier struct {
 	r           *Replica
 	checkpoints checkpoints
 	logBytes    atomic.Int64  // applied since the last snapshot
+	restored    atomic.Uint64 // the index of the last snapshot that was restored
 	grew        chan struct{} // wakes compact
 }
 
@@ -31,6 +32,19 @@ type applied struct {
 func newApplier(r *Replica) *applier { return &applier{r: r, grew: make(chan struct{}, 1)} }
 
 func (a *applier) Apply(entry *raft.Log) any {
+	response := a.apply(entry)
+	if response == nil {
+		return nil
+	}
+	// Only now is Raft, whose index labels a snapshot, sure to be level with the machine.
+	if a.logBytes.Load() >= a.r.leastSnapshotBytes() {
+		nudge(a.grew)
+	}
+	return *response
+}
+
+// apply returns nil for an entry that the machine already has.
+func (a *applier) apply(entry *raft.Log) *applied {
 	defer func() {
 		if p := recover(); p != nil {
 			a.r.halt(fmt.Errorf("log entry %d met a bug in nsd: %v; keep the data folder and report this", entry.Index, p))
@@ -38,6 +52,9 @@ func (a *applier) Apply(entry *raft.Log) any {
 	}()
 	a.checkpoints.applying.Lock()
 	defer a.checkpoints.applying.Unlock()
+	if entry.Index <= a.r.machine.Index() {
+		return nil
+	}
 	header, outcomes, err := a.r.machine.Apply(entry.Index, entry.Term, entry.Data)
 	if err != nil {
 		a.r.halt(a.r.store.Explain("apply the log", err))
@@ -45,15 +62,19 @@ func (a *applier) Apply(entry *raft.Log) any {
 	if header.Checkpoint {
 		a.checkpoints.keep(a.r.machine.View())
 	}
-	if a.logBytes.Add(int64(len(entry.Data)+entryCost)) >= a.r.leastSnapshotBytes() {
-		nudge(a.grew)
-	}
-	return applied{entry.Term, outcomes}
+	a.logBytes.Add(int64(len(entry.Data) + entryCost))
+	return &applied{entry.Term, outcomes}
 }
 
 // StoreConfiguration moves the machine's index past a change of servers. After a
 // leader's first entry, then, every index is one that the machine will reach.
-func (a *applier) StoreConfiguration(index uint64, _ raft.Configuration) { a.r.machine.Pass(index) }
+func (a *applier) StoreConfiguration(index uint64, _ raft.Configuration) {
+	a.checkpoints.applying.Lock()
+	defer a.checkpoints.applying.Unlock()
+	if index > a.r.machine.Index() {
+		a.r.machine.Pass(index)
+	}
+}
 
 func (a *applier) Snapshot() (raft.FSMSnapshot, error) {
 	return snapshot{a.r.ctx, a.r.machine.View()}, nil
@@ -64,6 +85,7 @@ func (a *applier) Restore(data io.ReadCloser) error {
 		a.r.halt(a.r.store.Explain("read the snapshot", fmt.Errorf("it is %w", err)))
 	}
 	a.logBytes.Store(0)
+	a.restored.Store(a.r.machine.Index())
 	return a.r.store.AlignLog()
 }
 

@@ -32,7 +32,7 @@ func (r *Replica) stateBytes() (bytes int64) {
 
 // compact takes a snapshot, and trims the log, whenever the log has grown enough.
 func (r *Replica) compact() {
-	previous := r.machine.Index()
+	previous := r.applier.restored.Load()
 	for {
 		select {
 		case <-r.ctx.Done():

@@ -104,3 +104,20 @@ func TestANodeMovesToAnotherAddress(t *testing.T) {
 		t.Errorf("it is listed as %+v", s)
 	}
 }
+
+func TestANodeThatRestartsAloneStillHoldsWhatItHad(t *testing.T) {
+	c := found(t, 3)
+	alone := c.nodes[0]
+	alone.assigns("kept", 0)
+	whole(c.nodes...)
+	for _, n := range c.nodes {
+		n.crash()
+	}
+	start(alone)
+	if _, err := alone.do(api.AssignTag{Name: new("kept")}); err != nil {
+		t.Error(err)
+	}
+	start(c.nodes[1:]...)
+	alone.assigns("next", 1)
+	whole(c.nodes...)
+}

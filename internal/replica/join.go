@@ -21,7 +21,7 @@ var joinMethod = peer.Method[Application, struct{}]{Name: "join", Intro: true}
 // An Application asks that a server be a voter, at its present addresses.
 type Application struct {
 	Server Server
-	// Returning says that it has been one. If it is not listed, it was removed.
+	// Returning says that it has been listed. If it is not now, it was removed.
 	Returning bool
 }
 
@@ -40,12 +40,15 @@ func (r *Replica) belong() {
 		r.stop(err)
 		return
 	}
+	wasListed := false // if only with no vote
 	for ok := true; ok; ok = pause(r.ctx, belongPause) {
+		_, listed := r.roster().byID(r.self.ID)
+		wasListed = wasListed || listed
 		admitted := r.identity.Load().Admitted
 		if admitted && r.view.Load().hasLeader() && slices.Contains(r.roster(), r.self) || r.leaving.Load() {
 			continue
 		}
-		switch err := r.apply(admitted); {
+		switch err := r.apply(admitted || wasListed); {
 		case errors.Is(err, api.NotFound), errors.Is(err, api.Conflict):
 			r.stop(errors.New(api.AsError(err).Message))
 		case err != nil && !admitted:

@@ -118,6 +118,7 @@ func Start(cfg Config) (*Replica, error) {
 	r.running.Go(r.trackLeader)
 	r.running.Go(r.belong)
 	r.running.Go(r.compact)
+	r.running.Go(r.keepBookmark)
 	return r, nil
 }
 
@@ -147,7 +148,10 @@ func (r *Replica) open() (err error) {
 	}
 	r.identity.Store(&id)
 	r.applier = newApplier(r)
-	return r.startRaft()
+	if err := r.startRaft(); err != nil {
+		return err
+	}
+	return r.resume()
 }
 
 func (r *Replica) startRaft() (err error) {

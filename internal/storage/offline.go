@@ -68,5 +68,6 @@ func (s *Store) restoreInto(machine *fsm.Machine) (uint64, error) {
 		return 0, err
 	}
 	defer data.Close()
-	return latest.Index + 1, machine.Restore(data)
+	err = machine.Restore(data)
+	return max(latest.Index, machine.Index()) + 1, err
 }

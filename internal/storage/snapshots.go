@@ -36,6 +36,16 @@ type snapshots struct {
 func (s *snapshots) Create(version raft.SnapshotVersion, index, term uint64,
 	config raft.Configuration, configIndex uint64, trans raft.Transport,
 ) (raft.SnapshotSink, error) {
+	sink, err := s.create(version, index, term, config, configIndex, trans)
+	if err != nil {
+		return nil, s.disk.fail(writeSnapshot, err)
+	}
+	return watchedSink{sink, s.disk}, nil
+}
+
+func (s *snapshots) create(version raft.SnapshotVersion, index, term uint64,
+	config raft.Configuration, configIndex uint64, trans raft.Transport,
+) (raft.SnapshotSink, error) {
 	sink, err := s.FileSnapshotStore.Create(version, index, term, config, configIndex, trans)
 	if err != nil {
 		return nil, err
@@ -55,6 +65,25 @@ func (s *snapshots) Create(version raft.SnapshotVersion, index, term uint64,
 	}
 	return sink, nil
 }
+
+const writeSnapshot = "write a snapshot"
+
+// A watchedSink reports the faults of its disk. The sync in Close is not timed,
+// since a large state may rightly take long.
+type watchedSink struct {
+	raft.SnapshotSink
+	disk *disk
+}
+
+func (s watchedSink) Write(p []byte) (n int, err error) {
+	err = s.disk.writeNow(writeSnapshot, func() (err error) {
+		n, err = s.SnapshotSink.Write(p)
+		return err
+	})
+	return n, err
+}
+
+func (s watchedSink) Close() error { return s.disk.fail(writeSnapshot, s.SnapshotSink.Close()) }
 
 func (s *snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, data, err := s.FileSnapshotStore.Open(id)

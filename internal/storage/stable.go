@@ -17,6 +17,8 @@ const (
 	voteKey          = "vote"
 )
 
+const bookmarkKey = "bookmark"
+
 // stable holds the term and the vote, each with a checksum.
 //
 // Raft stores a vote as its term and then its candidate. A crash between the two
@@ -97,3 +99,9 @@ func (s *Store) undoHalfBootstrap() error {
 	}
 	return s.Stable.put(termKey, uint64(0))
 }
+
+// Bookmark returns an index up to which the log is known to be committed.
+func (s *Store) Bookmark() (uint64, error) { return get[uint64](s.Stable, bookmarkKey) }
+
+// SetBookmark notes that the log is committed up to index.
+func (s *Store) SetBookmark(index uint64) error { return s.Stable.put(bookmarkKey, index) }
