@@ -121,6 +121,11 @@ func TestTheCAIsReplacedWithNoRestart(t *testing.T) {
 		t.Error("a bad file put the old certificate out of use")
 	}
 	secure(t, &cfg, next)
+	stranger := config(t, "stranger")
+	secure(t, &stranger, issue(t, nil))
+	must(t, os.Rename(stranger.TLSCA, cfg.TLSCA))
+	wantLine(t, s.ReloadTLS(), "would be refused by the other servers")
+	secure(t, &cfg, next)
 	if must(t, s.ReloadTLS()); serves(s.HTTPAddr(), old) || !serves(s.HTTPAddr(), next) {
 		t.Error("the old certificate is still in use")
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
@@ -47,7 +48,13 @@ func (c *devCmd) Run(ctx context.Context) error {
 	var level slog.LevelVar
 	level.Set(slog.LevelWarn)
 
+	if err := c.checkPort(); err != nil {
+		return err
+	}
 	servers, err := c.start(newLogger(&level))
+	if err == nil {
+		err = os.WriteFile(c.portFile(), []byte(fmt.Sprint(c.Port)), 0o600)
+	}
 	if err == nil {
 		err = c.watch(ctx, servers)
 	}
@@ -58,6 +65,17 @@ func (c *devCmd) Run(ctx context.Context) error {
 		closing.Go(server.Close)
 	}
 	return cmp.Or(err, closing.Wait())
+}
+
+func (c *devCmd) portFile() string { return filepath.Join(c.DataDir, "port") }
+
+// checkPort refuses other ports than last time, at which the nodes would look for
+// each other in vain.
+func (c *devCmd) checkPort() error {
+	if last, err := os.ReadFile(c.portFile()); err == nil && len(last) > 0 && string(last) != fmt.Sprint(c.Port) {
+		return fmt.Errorf("the cluster in %s runs with --port %s; give that, or another --data-dir", c.DataDir, last)
+	}
+	return nil
 }
 
 // start returns the servers that it started, even if one fails.
@@ -92,7 +110,7 @@ func (c *devCmd) watch(ctx context.Context, servers []*nsd.Server) error {
 		group.Go(func() error {
 			select {
 			case <-server.Done():
-				return server.Err()
+				return fmt.Errorf("%w (or, to start afresh, delete %s)", server.Err(), c.DataDir)
 			case <-ctx.Done():
 				return nil
 			}

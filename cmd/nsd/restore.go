@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/nsd/nsd"
+	"github.com/nsd/nsd/dtypes"
 )
 
 // skipFlags has no default for --skip: only the operator knows how many IDs may
@@ -21,7 +22,10 @@ func (f skipFlags) skip() nsd.Skip {
 	return nsd.Skip{IDs: f.Skip, Types: f.Skip}
 }
 
-func noteNextSteps(done, dataDir string) {
+func (f skipFlags) noteNextSteps(done, dataDir string) {
+	if skipped := f.skip().Types; skipped > dtypes.DefaultLimit {
+		notef("Skipping %d datatype IDs leaves none under the default limit. Raise max_type, or start over with --skip-types.", skipped)
+	}
 	notef("%s. Found the new cluster with: nsd serve --data-dir %s", done, dataDir)
 	notef("Then add each other server, on an empty data folder, with --join.")
 }
@@ -49,7 +53,7 @@ func (c *restoreCmd) Run() error {
 	if err := nsd.Restore(f, c.DataDir, c.skip()); err != nil {
 		return fmt.Errorf("restore %s: %w", c.File, err)
 	}
-	noteNextSteps("Restored", c.DataDir)
+	c.noteNextSteps("Restored", c.DataDir)
 	return nil
 }
 
@@ -70,6 +74,6 @@ func (c *recoverCmd) Run() error {
 	if err := nsd.Recover(c.DataDir, c.skip()); err != nil {
 		return err
 	}
-	noteNextSteps("Recovered", c.DataDir)
+	c.noteNextSteps("Recovered", c.DataDir)
 	return nil
 }
