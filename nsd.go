@@ -84,7 +84,7 @@ func Start(cfg Config) (*Server, error) {
 func listen(flag, addr string) (net.Listener, error) {
 	port, err := net.Listen("tcp", addr)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("the address %s is in use; stop what listens there, or choose another port", addr)
+		return nil, fmt.Errorf("the address %s is in use; stop what listens there, or choose another with %s", addr, flag)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}

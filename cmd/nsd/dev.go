@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -94,8 +95,8 @@ func (c *devCmd) start(logger *slog.Logger) (servers []*nsd.Server, err error) {
 			Peers:   peers,
 			Logger:  logger,
 		})
-		if err != nil {
-			return servers, err
+		if err != nil { // which speaks of serve's flags
+			return servers, errors.New(strings.NewReplacer("--http", "--port", "--raft", "--port").Replace(err.Error()))
 		}
 		servers = append(servers, server)
 	}
