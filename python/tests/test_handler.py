@@ -1,7 +1,7 @@
 """The torchrun backend, driven as an agent drives it."""
 
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 import pytest
@@ -58,17 +58,18 @@ def test_the_store_works_from_cpp_and_is_new_in_each_round(agent):
 
 
 def test_a_spare_exits_with_the_job_and_the_name_works_again(agent):
-    worker, spare = agent(), agent()
+    worker, spare = agent(), agent(join_timeout="100ms")
     worker.next_rendezvous()
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(spare.next_rendezvous)
+        assert not wait([waiting], timeout=0.5).done, "the join timeout is not for spares"
         assert worker.num_nodes_waiting() == 0
         worker.shutdown()
         assert waiting.exception().code == 0
     assert [info.world_size for info in meet(agent(2, 2), agent(2, 2))] == [2, 2]
 
 
-def test_a_node_that_was_given_up_joins_again(agent, shared, client, request):
+def test_a_node_that_was_given_up_joins_again(agent, client, request):
     agents = [agent(2, 2, ttl=4), agent(2, 2, ttl=4)]
     meet(*agents)
     job = client.get_job(request.node.name)

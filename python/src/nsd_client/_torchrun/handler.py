@@ -73,7 +73,9 @@ class Handler(RendezvousHandler):
                 self._raise_if_closed()
                 if isinstance(e, Fenced):
                     self._leave()
-                if time.monotonic() >= end:
+                if isinstance(e, TimeoutError) and self._member and self._member.pulse.state == "ready":
+                    end = time.monotonic() + self._options.join_timeout  # a spare waits while the job runs
+                elif time.monotonic() >= end:
                     raise RendezvousTimeoutError(
                         f"nsd: gave up after the join_timeout, {self._status()}"
                     ) from e
@@ -117,11 +119,14 @@ class Handler(RendezvousHandler):
 
     def _round(self, end: float) -> RendezvousInfo:
         member = self._enter()
-        place = member.wait_for_rank(min(end - time.monotonic(), _REPORT_EVERY))
+        place = member.wait_for_rank(min(max(end - time.monotonic(), 0.1), _REPORT_EVERY))
         if place.rank == 0:
             self._job.meta.delete_prefix(prefix(place.generation - 1))
         # torchrun does not survive a failure of the store, so find here any node that died before the seal.
-        member.barrier("torchrun", max(end - time.monotonic(), self._options.ttl))
+        try:
+            member.barrier("torchrun", max(end - time.monotonic(), 2 * self._options.ttl))
+        except TimeoutError as e:
+            raise RendezvousTimeoutError(f"nsd: {e}") from None
         store = MetaStore(self._job.meta, place.generation)
         master = RendezvousStoreInfo.build(place.rank, store, self._params.local_addr or member.ip)
         _check_reach(place, master.master_addr)
