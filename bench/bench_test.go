@@ -23,9 +23,9 @@ func TestStatistics(t *testing.T) {
 	}{
 		{"median of an odd count", median([]float64{9, 1, 2}), 2},
 		{"median of an even count", median([]float64{9, 1, 2, 4}), 3},
-		{"p99 of a hundred", quantile(hundred, 0.99), 99},
-		{"p99 of a few", quantile([]float64{3, 7, 5}, 0.99), 7},
-		{"p99 of one", quantile([]float64{3}, 0.99), 3},
+		{"p99 of a hundred", percentile99(hundred), 99},
+		{"p99 of a few", percentile99([]float64{3, 7, 5}), 7},
+		{"p99 of one", percentile99([]float64{3}), 3},
 	} {
 		if c.got != c.want {
 			t.Errorf("%s is %v, want %v", c.name, c.got, c.want)

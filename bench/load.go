@@ -103,7 +103,7 @@ func (b *bench) throughput(ctx context.Context, c *cluster, l load, warmUp time.
 	rss, err := c.largest((*node).rssMiB)
 	return sample{
 		Value:  float64(len(took)) / window.ms() * 1000,
-		P99Ms:  quantile(took, 0.99),
+		P99Ms:  percentile99(took),
 		CPUUs:  float64(cpu.Microseconds()) / float64(len(took)),
 		RSSMiB: rss,
 	}, err

@@ -102,6 +102,8 @@ func (b *bench) runTrials(ctx context.Context, c *cluster, own []trial) error {
 }
 
 func (b *bench) runTrial(ctx context.Context, c *cluster, t trial, warmUp time.Duration) (sample, error) {
+	ctx, cancel := context.WithTimeout(ctx, warmUp+b.duration+patience)
+	defer cancel()
 	leader, err := c.leader(ctx)
 	if err != nil {
 		return sample{}, err

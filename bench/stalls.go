@@ -13,7 +13,8 @@ import (
 	"github.com/nsd/nsd/client"
 )
 
-const steadyCallers = 64
+// steadyCallers are enough to keep to the schedule when calls are slow.
+const steadyCallers = 256
 
 // A chore is work on the whole state, which could stall the writes beside it.
 // Its function returns when it ran.
@@ -110,7 +111,7 @@ func (b *bench) beside(ctx context.Context, c *cluster, work string, list ...cho
 		if len(took) == 0 {
 			return 0, fmt.Errorf("%s: no call was answered", list[i].name)
 		}
-		b.record(key{work, list[i].name}, milliseconds, sample{Value: quantile(took, 0.99)})
+		b.record(key{work, list[i].name}, milliseconds, sample{Value: percentile99(took)})
 	}
 	after, err := nsdStatus(ctx, leader)
 	return after.Term - before.Term, err

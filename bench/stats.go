@@ -3,15 +3,14 @@
 package main
 
 import (
-	"math"
 	"slices"
 	"strconv"
 )
 
-// quantile returns the least value that a share q of the values do not exceed.
-func quantile(values []float64, q float64) float64 {
+// percentile99 returns the least value that 99% of the values do not exceed.
+func percentile99(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
-	return sorted[max(0, int(math.Ceil(q*float64(len(sorted))))-1)]
+	return sorted[len(sorted)-1-len(sorted)/100]
 }
 
 func median(values []float64) float64 {

@@ -69,7 +69,7 @@ func (zooKeeper) probe(ctx context.Context, n *node) (bool, error) {
 }
 
 func (zooKeeper) fill(ctx context.Context, c *cluster, count int) error {
-	conn, err := zkConnect(c.nodes...)
+	conn, err := zkConnect(ctx, c.nodes...)
 	if err != nil {
 		return err
 	}
@@ -100,12 +100,14 @@ func (zooKeeper) outlast(ctx context.Context, c *cluster, leader *node) (*driver
 	return d, err
 }
 
-func zkConnect(nodes ...*node) (*zk.Conn, error) {
+// zkConnect returns a connection that closes when ctx ends, as its calls take no context.
+func zkConnect(ctx context.Context, nodes ...*node) (*zk.Conn, error) {
 	conn, _, err := zk.Connect(addrs(nodes...), 40*time.Second,
 		zk.WithHostProvider(eagerHosts{zk.NewDNSHostProvider()}), zk.WithLogger(log.New(io.Discard, "", 0)))
 	if err != nil {
 		return nil, err
 	}
+	context.AfterFunc(ctx, conn.Close)
 	if _, err := conn.Create("/ids", nil, 0, everyone); err != nil && !errors.Is(err, zk.ErrNodeExists) {
 		conn.Close()
 		return nil, err
@@ -127,8 +129,8 @@ func (h eagerHosts) Next() (string, bool) {
 
 // zkSequential is ZooKeeper's best case: the number of a sequential node is the
 // ID. It does not notice a name that it has seen.
-func zkSequential(_ context.Context, c *cluster, server *node) (*driver, error) {
-	conn, err := zkConnect(server)
+func zkSequential(ctx context.Context, c *cluster, server *node) (*driver, error) {
+	conn, err := zkConnect(ctx, server)
 	if err != nil {
 		return nil, err
 	}
@@ -144,8 +146,8 @@ func zkSequential(_ context.Context, c *cluster, server *node) (*driver, error) 
 }
 
 // zkByName keeps a node for each name. Its ID is the transaction that made it.
-func zkByName(_ context.Context, _ *cluster, server *node) (*driver, error) {
-	conn, err := zkConnect(server)
+func zkByName(ctx context.Context, _ *cluster, server *node) (*driver, error) {
+	conn, err := zkConnect(ctx, server)
 	if err != nil {
 		return nil, err
 	}
