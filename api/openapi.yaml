@@ -5,8 +5,9 @@ info:
   description: |
     A replicated name service and job coordinator. Any node answers any request.
 
-    Bodies are JSON whatever their Content-Type, 1 MiB at most, and an empty one is `{}`. An unknown
-    or repeated field or query parameter is refused. Clients must ignore reply fields, and tolerate
+    Bodies, but for values and those of handlers, are JSON whatever their Content-Type, 1 MiB at most,
+    and an empty one is `{}`.
+    An unknown or repeated field or query parameter is refused. Clients must ignore reply fields, and tolerate
     states and error codes, that they do not know. A follower names the leader's HTTP address in the
     reply header `Nsd-Leader`.
 security:
@@ -201,9 +202,11 @@ paths:
   /v1/jobs/{job}:
     get:
       operationId: getJob
-      summary: Read a job
+      summary: Read a job, or wait until its epoch exceeds `after`
       parameters:
         - $ref: "#/components/parameters/job"
+        - { name: after, in: query, schema: { $ref: "#/components/schemas/Index" } }
+        - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/stale"
       responses:
         "200":
@@ -212,7 +215,7 @@ paths:
         default: { $ref: "#/components/responses/Error" }
     delete:
       operationId: deleteJob
-      summary: Delete a job that has no children
+      summary: Delete a job that has no children and, unless forced, no live members
       parameters:
         - $ref: "#/components/parameters/job"
         - { name: force, in: query, schema: { type: boolean } }
@@ -264,6 +267,17 @@ paths:
           description: OK
           content: { application/json: { schema: { $ref: "#/components/schemas/Process" } } }
         default: { $ref: "#/components/responses/Error" }
+  /v1/spaces:
+    get:
+      operationId: getSpaces
+      summary: Read how full each ID space is
+      parameters:
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Spaces" } } }
+        default: { $ref: "#/components/responses/Error" }
   /v1/limits:
     get:
       operationId: getLimits
@@ -286,6 +300,590 @@ paths:
         "200":
           description: OK
           content: { application/json: { schema: { $ref: "#/components/schemas/Limits" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/members:
+    get:
+      operationId: listMembers
+      summary: List members by role and rank, the unranked last
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - { name: role, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - { name: vpid, in: query, schema: { $ref: "#/components/schemas/ID" } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/MemberPage" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/members/{id}:
+    put:
+      operationId: register
+      summary: Register a member, and wait for its rank
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/Register" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Member" } } }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: getMember
+      summary: Read a member, or wait for its rank
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Member" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: unregister
+      summary: End a membership
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/incarnation"
+        - { name: done, in: query, schema: { type: boolean } }
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Member" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/members/{id}/heartbeat:
+    post:
+      operationId: heartbeat
+      summary: Say that a member is alive
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/id"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Heartbeat" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Pulse" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/hosts:
+    get:
+      operationId: listHosts
+      summary: List the host of each rank of a role
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - { name: role, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/RankHostPage" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/reform:
+    post:
+      operationId: reform
+      summary: Open the generation after a sealed one
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Reform" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Job" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/abort:
+    post:
+      operationId: abort
+      summary: Fail a job
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/Abort" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Job" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/groups/{group}:
+    get:
+      operationId: getGroup
+      summary: Read a group, or wait until its drains exceed `after`
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/group"
+        - { name: after, in: query, schema: { $ref: "#/components/schemas/Index" } }
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Group" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/groups/{group}/members:
+    get:
+      operationId: listGroupMembers
+      summary: List the members of a group
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/MemberPage" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/groups/{group}/members/{id}:
+    put:
+      operationId: joinGroup
+      summary: Put a live member into a group
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/incarnation"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Group" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: leaveGroup
+      summary: Take a member out of a group
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/incarnation"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Group" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/barriers:
+    get:
+      operationId: listBarriers
+      summary: List the barriers that are not yet released
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/OpenBarrierPage" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/barriers/{name}:
+    post:
+      operationId: arrive
+      summary: Arrive at a barrier, and wait for its release
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Arrive" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Barrier" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteBarrier
+      summary: Make a barrier's name ready for another use
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Empty" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/meta:
+    get:
+      operationId: listMeta
+      summary: List the cluster's keys with their values
+      parameters:
+        - { name: prefix, in: query, schema: { type: string } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/MetaPage" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteMetaPrefix
+      summary: Delete the keys that start with a prefix
+      parameters:
+        - { name: prefix, in: query, required: true, schema: { type: string } }
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/meta/{key}:
+    put:
+      operationId: putMeta
+      summary: Set a key to the body, of 256 KiB at most
+      parameters:
+        - $ref: "#/components/parameters/metaKey"
+        - $ref: "#/components/parameters/ifMatch"
+        - $ref: "#/components/parameters/ifNoneMatch"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        content: { application/octet-stream: { schema: { type: string, format: binary } } }
+      responses:
+        "200":
+          description: OK
+          headers: { ETag: { $ref: "#/components/headers/ETag" } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/MetaVersion" } } }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: getMeta
+      summary: Read a value, or wait until its version is not `after`
+      parameters:
+        - $ref: "#/components/parameters/metaKey"
+        - { name: after, in: query, schema: { $ref: "#/components/schemas/Index" } }
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          headers: { ETag: { $ref: "#/components/headers/ETag" } }
+          content: { application/octet-stream: { schema: { type: string, format: binary } } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: addMeta
+      summary: Add to a decimal counter
+      parameters:
+        - $ref: "#/components/parameters/metaKey"
+        - { name: add, in: query, required: true, schema: { type: integer, format: int64 } }
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          headers: { ETag: { $ref: "#/components/headers/ETag" } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/Counter" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteMeta
+      summary: Delete a key
+      parameters:
+        - $ref: "#/components/parameters/metaKey"
+        - $ref: "#/components/parameters/ifMatch"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/meta:
+    get:
+      operationId: listJobMeta
+      summary: List the job's keys with their values
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - { name: prefix, in: query, schema: { type: string } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/MetaPage" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteJobMetaPrefix
+      summary: Delete the keys that start with a prefix
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - { name: prefix, in: query, required: true, schema: { type: string } }
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/meta/{key}:
+    put:
+      operationId: putJobMeta
+      summary: Set a key to the body, of 256 KiB at most
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/metaKey"
+        - { name: owner, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - $ref: "#/components/parameters/incarnation"
+        - $ref: "#/components/parameters/ifMatch"
+        - $ref: "#/components/parameters/ifNoneMatch"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        content: { application/octet-stream: { schema: { type: string, format: binary } } }
+      responses:
+        "200":
+          description: OK
+          headers: { ETag: { $ref: "#/components/headers/ETag" } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/MetaVersion" } } }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: getJobMeta
+      summary: Read a value, or wait until its version is not `after`
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/metaKey"
+        - { name: after, in: query, schema: { $ref: "#/components/schemas/Index" } }
+        - { name: generation, in: query, schema: { $ref: "#/components/schemas/Serial" } }
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          headers: { ETag: { $ref: "#/components/headers/ETag" } }
+          content: { application/octet-stream: { schema: { type: string, format: binary } } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: addJobMeta
+      summary: Add to a decimal counter
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/metaKey"
+        - { name: add, in: query, required: true, schema: { type: integer, format: int64 } }
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          headers: { ETag: { $ref: "#/components/headers/ETag" } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/Counter" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteJobMeta
+      summary: Delete a key
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/metaKey"
+        - $ref: "#/components/parameters/ifMatch"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/handlers/{name}:
+    post:
+      operationId: callHandler
+      summary: Call a function of the program that embeds this node
+      parameters:
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        content: { application/octet-stream: { schema: { type: string, format: binary } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/octet-stream: { schema: { type: string, format: binary } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/tasks:
+    post:
+      operationId: submitTasks
+      summary: Add tasks to the queue, all or none
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/SubmitTasks" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/TaskIDs" } } }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: listTasks
+      summary: List tasks
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - { name: state, in: query, schema: { $ref: "#/components/schemas/TaskState" } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/TaskPage" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteTasks
+      summary: Free the tasks that are done, or dead
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - { name: state, in: query, required: true, schema: { $ref: "#/components/schemas/EndState" } }
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/tasks/claim:
+    post:
+      operationId: claimTasks
+      summary: Take pending tasks, or wait for one
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/ClaimTasks" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Claim" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/tasks/retry:
+    post:
+      operationId: retryTasks
+      summary: Make dead tasks pending
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Retried" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/tasks/{task}:
+    get:
+      operationId: getTask
+      summary: Read a task, or wait until it is done or dead
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/task"
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Task" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: cancelTask
+      summary: Remove a task and fence its attempt
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/task"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/tasks/{task}/complete:
+    post:
+      operationId: completeTask
+      summary: Record the result of the running attempt
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/task"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/CompleteTask" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/TaskStatus" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/tasks/{task}/fail:
+    post:
+      operationId: failTask
+      summary: Spend the running attempt
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/task"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/FailTask" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/TaskStatus" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/tasks/{task}/reject:
+    post:
+      operationId: rejectTask
+      summary: Send a task to the back of the queue, with nothing spent
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/task"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/RejectTask" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/TaskStatus" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/queue:
+    get:
+      operationId: getQueue
+      summary: Count tasks and workers, or wait until no task is pending or running
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Queue" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/queue/drain:
+    post:
+      operationId: drainQueue
+      summary: Let running tasks finish and send the workers home
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Queue" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/queue/resume:
+    post:
+      operationId: resumeQueue
+      summary: End a drain
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Queue" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/batch:
     post:
@@ -317,7 +915,7 @@ paths:
       operationId: dump
       summary: Stream one kind as text
       parameters:
-        - { name: kind, in: path, required: true, schema: { type: string, enum: [cells, jobs, tags, types] } }
+        - { name: kind, in: path, required: true, schema: { type: string, enum: [cells, jobs, tags, types, members, meta, tasks] } }
         - $ref: "#/components/parameters/stale"
       responses:
         "200":
@@ -441,6 +1039,30 @@ components:
     cell: { name: cell, in: path, required: true, schema: { $ref: "#/components/schemas/ID" } }
     node: { name: node, in: path, required: true, schema: { $ref: "#/components/schemas/ID" } }
     job: { name: job, in: path, required: true, schema: { $ref: "#/components/schemas/ID" } }
+    id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/Name" } }
+    group: { name: group, in: path, required: true, schema: { $ref: "#/components/schemas/Name" } }
+    task: { name: task, in: path, required: true, schema: { $ref: "#/components/schemas/Index" } }
+    metaKey:
+      name: key
+      in: path
+      required: true
+      description: A name, in which `/` may stand as it is or as `%2F`.
+      schema: { $ref: "#/components/schemas/Name" }
+    incarnation:
+      name: incarnation
+      in: query
+      description: If given, it must be the member's.
+      schema: { $ref: "#/components/schemas/Index" }
+    ifMatch:
+      name: If-Match
+      in: header
+      description: The ETag that the key must have, or `*` for any.
+      schema: { type: string }
+    ifNoneMatch:
+      name: If-None-Match
+      in: header
+      description: The key must be absent.
+      schema: { type: string, enum: ["*"] }
     key:
       name: Idempotency-Key
       in: header
@@ -466,6 +1088,12 @@ components:
       in: query
       description: The `next` of the page before.
       schema: { type: string }
+
+  headers:
+    ETag:
+      description: The value's version, in quotes. It never repeats for a key.
+      required: true
+      schema: { type: string, pattern: '^"\d+"$' }
 
   responses:
     Error:
@@ -502,7 +1130,7 @@ components:
                 bad_request (400), unauthorized (401), forbidden (403), not_found (404),
                 method_not_allowed (405), conflict, exhausted and fenced (409), precondition_failed (412),
                 too_large (413), key_reused (422), overloaded (429), unavailable (503),
-                outcome_unknown (504) or no_space (507).
+                outcome_unknown (504), no_space (507) or handler_failed (500).
             message: { type: string }
 
     # Requests
@@ -539,6 +1167,11 @@ components:
         cell: { $ref: "#/components/schemas/OptionalID" }
         parent: { $ref: "#/components/schemas/OptionalID" }
         renew: { type: boolean }
+        roles: { $ref: "#/components/schemas/Roles" }
+        ttl_ms: { $ref: "#/components/schemas/TTL" }
+        settle_ms: { $ref: "#/components/schemas/Period" }
+        rejoin_ms: { $ref: "#/components/schemas/Period" }
+        ports: { $ref: "#/components/schemas/PortBlock" }
     ReserveVpids:
       type: object
       additionalProperties: false
@@ -594,7 +1227,8 @@ components:
         name: { $ref: "#/components/schemas/Name" }
     Job:
       type: object
-      required: [job, cell, root, next_vpid]
+      required: [job, cell, root, next_vpid, ttl_ms, settle_ms, rejoin_ms, ports,
+                 state, generation, epoch, alive, timed_out, waiting, restarts]
       properties:
         job: { $ref: "#/components/schemas/ID" }
         name: { $ref: "#/components/schemas/Name" }
@@ -602,6 +1236,20 @@ components:
         parent: { $ref: "#/components/schemas/ID" }
         root: { $ref: "#/components/schemas/ID" }
         next_vpid: { $ref: "#/components/schemas/ID" }
+        roles: { $ref: "#/components/schemas/Roles" }
+        ttl_ms: { $ref: "#/components/schemas/TTL" }
+        settle_ms: { $ref: "#/components/schemas/Period" }
+        rejoin_ms: { $ref: "#/components/schemas/Period" }
+        ports: { $ref: "#/components/schemas/PortBlock" }
+        state: { $ref: "#/components/schemas/JobState" }
+        generation: { $ref: "#/components/schemas/Serial" }
+        epoch: { $ref: "#/components/schemas/Index" }
+        alive: { $ref: "#/components/schemas/ID" }
+        timed_out: { $ref: "#/components/schemas/ID" }
+        waiting: { $ref: "#/components/schemas/ID" }
+        restarts: { $ref: "#/components/schemas/Index" }
+        last_failure: { $ref: "#/components/schemas/Failure" }
+        abort_message: { type: string }
     VpidRange:
       type: object
       required: [job, start, count]
@@ -622,6 +1270,19 @@ components:
         cell: { $ref: "#/components/schemas/ID" }
         job: { $ref: "#/components/schemas/ID" }
         vpid: { $ref: "#/components/schemas/ID" }
+    Spaces:
+      type: object
+      required: [spaces]
+      properties:
+        spaces:
+          type: array
+          items:
+            type: object
+            required: [space, used, left]
+            properties:
+              space: { type: string, description: "tag, type, cell, job, node (of the fullest cell) or vpid (of the fullest job)" }
+              used: { type: integer, format: int64, description: IDs up to the limit that were handed out or skipped }
+              left: { type: integer, format: int64 }
     Limits:
       type: object
       required: [max_tag, max_type, max_cell, max_node, max_job, max_vpid]
@@ -667,6 +1328,314 @@ components:
       required: [items]
       properties:
         items: { type: array, items: { $ref: "#/components/schemas/Peer" } }
+        next: { type: string }
+
+    # Members
+    Serial: { type: integer, format: int64, minimum: 1 }
+    Period: { type: integer, format: int64, minimum: 0, maximum: 2592000000 }
+    TTL: { type: integer, format: int64, minimum: 500, maximum: 2592000000 }
+    Slots: { type: integer, minimum: 1, maximum: 1048576 }
+    Data: { type: string, maxLength: 4096 }
+    Message: { type: string, maxLength: 16384 }
+    JobState: { type: string, description: "open, forming, ready, degraded, finished or failed" }
+    MemberState: { type: string, description: "registered, unregistered or timeout" }
+    Roles: { type: object, maxProperties: 64, additionalProperties: { $ref: "#/components/schemas/Role" } }
+    Role:
+      type: object
+      required: [min]
+      properties:
+        min: { $ref: "#/components/schemas/Count" }
+        max: { $ref: "#/components/schemas/Count" }
+    PortBlock:
+      type: object
+      required: [first, count]
+      properties:
+        first: { $ref: "#/components/schemas/Count" }
+        count: { $ref: "#/components/schemas/Count" }
+    Failure:
+      type: object
+      properties:
+        rank: { $ref: "#/components/schemas/ID" }
+        host: { type: string }
+        message: { $ref: "#/components/schemas/Message" }
+    Register:
+      type: object
+      additionalProperties: false
+      properties:
+        role: { $ref: "#/components/schemas/OptionalName" }
+        host: { type: string }
+        ip: { type: string }
+        pid: { $ref: "#/components/schemas/ID" }
+        slots: { $ref: "#/components/schemas/Slots" }
+        rank: { $ref: "#/components/schemas/OptionalID" }
+        data: { $ref: "#/components/schemas/Data" }
+        incarnation: { $ref: "#/components/schemas/Index" }
+        replace: { type: boolean }
+    Heartbeat:
+      type: object
+      additionalProperties: false
+      required: [incarnation]
+      properties:
+        incarnation: { $ref: "#/components/schemas/Serial" }
+    Reform:
+      type: object
+      additionalProperties: false
+      required: [generation]
+      properties:
+        generation: { $ref: "#/components/schemas/Serial" }
+        failure: { $ref: "#/components/schemas/Failure" }
+    Abort:
+      type: object
+      additionalProperties: false
+      properties:
+        message: { $ref: "#/components/schemas/Message" }
+    Arrive:
+      type: object
+      additionalProperties: false
+      required: [member, incarnation, generation]
+      properties:
+        member: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Serial" }
+        generation: { $ref: "#/components/schemas/Serial" }
+    Member:
+      description: The fields after `rank` come with a rank.
+      type: object
+      required: [job, id, role, host, ip, pid, slots, data, incarnation, vpid, name, state, generation, rank]
+      properties:
+        job: { $ref: "#/components/schemas/ID" }
+        id: { $ref: "#/components/schemas/Name" }
+        role: { type: string }
+        host: { type: string }
+        ip: { type: string }
+        pid: { $ref: "#/components/schemas/ID" }
+        slots: { $ref: "#/components/schemas/Slots" }
+        data: { $ref: "#/components/schemas/Data" }
+        incarnation: { $ref: "#/components/schemas/Serial" }
+        vpid: { $ref: "#/components/schemas/ID" }
+        name: { $ref: "#/components/schemas/ProcessName" }
+        state: { $ref: "#/components/schemas/MemberState" }
+        generation: { $ref: "#/components/schemas/Serial" }
+        done: { type: boolean }
+        resumed: { type: boolean }
+        rank: { $ref: "#/components/schemas/OptionalID" }
+        size: { $ref: "#/components/schemas/Count" }
+        first_slot: { $ref: "#/components/schemas/Index" }
+        world_size: { $ref: "#/components/schemas/Index" }
+        local_rank: { $ref: "#/components/schemas/ID" }
+        local_size: { $ref: "#/components/schemas/Count" }
+        ports: { $ref: "#/components/schemas/PortRange" }
+        root: { $ref: "#/components/schemas/Root" }
+    PortRange:
+      description: Null if the host has more ranked members than the job has ports.
+      type: object
+      nullable: true
+      required: [first, last]
+      properties:
+        first: { $ref: "#/components/schemas/Count" }
+        last: { $ref: "#/components/schemas/Count" }
+    Root:
+      description: The member with rank 0 in the role.
+      type: object
+      required: [id, host, ip, data]
+      properties:
+        id: { type: string }
+        host: { type: string }
+        ip: { type: string }
+        data: { $ref: "#/components/schemas/Data" }
+    Pulse:
+      type: object
+      required: [state, generation, epoch, alive, timed_out, waiting]
+      properties:
+        state: { $ref: "#/components/schemas/JobState" }
+        generation: { $ref: "#/components/schemas/Serial" }
+        epoch: { $ref: "#/components/schemas/Index" }
+        alive: { $ref: "#/components/schemas/ID" }
+        timed_out: { $ref: "#/components/schemas/ID" }
+        waiting: { $ref: "#/components/schemas/ID" }
+    RankHost:
+      type: object
+      required: [rank, host]
+      properties:
+        rank: { $ref: "#/components/schemas/ID" }
+        host: { type: string }
+    Group:
+      type: object
+      required: [count, drains]
+      properties:
+        count: { $ref: "#/components/schemas/ID" }
+        drains: { $ref: "#/components/schemas/Index" }
+    Barrier:
+      type: object
+      required: [released, missing]
+      properties:
+        released: { type: boolean }
+        missing: { $ref: "#/components/schemas/Missing" }
+    OpenBarrier:
+      type: object
+      required: [name, absent, missing]
+      properties:
+        name: { $ref: "#/components/schemas/Name" }
+        absent: { $ref: "#/components/schemas/Count" }
+        missing: { $ref: "#/components/schemas/Missing" }
+    Missing: { type: array, maxItems: 100, items: { $ref: "#/components/schemas/Name" } }
+    MemberPage:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Member" } }
+        next: { type: string }
+    RankHostPage:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/RankHost" } }
+        next: { type: string }
+    OpenBarrierPage:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/OpenBarrier" } }
+        next: { type: string }
+
+    # Metadata
+    Bytes: { type: string, format: byte, description: "256 KiB at most, in base64" }
+    Meta:
+      type: object
+      required: [key, value, version]
+      properties:
+        key: { $ref: "#/components/schemas/Name" }
+        value: { $ref: "#/components/schemas/Bytes" }
+        version: { $ref: "#/components/schemas/Serial" }
+        owner: { $ref: "#/components/schemas/Name" }
+    MetaVersion:
+      type: object
+      required: [version]
+      properties:
+        version: { $ref: "#/components/schemas/Serial" }
+    Counter:
+      type: object
+      required: [value, version]
+      properties:
+        value: { type: integer, format: int64 }
+        version: { $ref: "#/components/schemas/Serial" }
+    Deleted:
+      type: object
+      required: [deleted]
+      properties:
+        deleted: { $ref: "#/components/schemas/Index" }
+    MetaPage:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Meta" } }
+        next: { type: string }
+
+    # Tasks
+    TaskState: { type: string, description: "pending, running, done or dead" }
+    EndState: { type: string, enum: [done, dead] }
+    MaxAttempts: { type: integer, minimum: 1, maximum: 1000000, default: 3 }
+    MaxClaim: { type: integer, minimum: 1, maximum: 1000, default: 1 }
+    NewTasks: { type: array, maxItems: 1000, items: { $ref: "#/components/schemas/NewTask" } }
+    NewTask:
+      type: object
+      additionalProperties: false
+      properties:
+        payload: { $ref: "#/components/schemas/Bytes" }
+        name: { $ref: "#/components/schemas/OptionalName" }
+        max_attempts: { $ref: "#/components/schemas/MaxAttempts" }
+    SubmitTasks:
+      type: object
+      additionalProperties: false
+      required: [tasks]
+      properties:
+        tasks: { $ref: "#/components/schemas/NewTasks" }
+    ClaimTasks:
+      type: object
+      additionalProperties: false
+      required: [member, incarnation]
+      properties:
+        member: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Serial" }
+        max: { $ref: "#/components/schemas/MaxClaim" }
+        holding: { type: array, items: { $ref: "#/components/schemas/Index" } }
+    CompleteTask:
+      type: object
+      additionalProperties: false
+      required: [attempt]
+      properties:
+        attempt: { $ref: "#/components/schemas/Serial" }
+        result: { $ref: "#/components/schemas/Bytes" }
+    FailTask:
+      type: object
+      additionalProperties: false
+      required: [attempt]
+      properties:
+        attempt: { $ref: "#/components/schemas/Serial" }
+        message: { $ref: "#/components/schemas/Message" }
+    RejectTask:
+      type: object
+      additionalProperties: false
+      required: [attempt]
+      properties:
+        attempt: { $ref: "#/components/schemas/Serial" }
+    TaskIDs:
+      type: object
+      required: [tasks]
+      properties:
+        tasks: { type: array, items: { $ref: "#/components/schemas/Index" } }
+    Claim:
+      type: object
+      required: [tasks, shutdown]
+      properties:
+        tasks: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
+        shutdown: { type: boolean }
+    Attempt:
+      type: object
+      required: [task, attempt, payload]
+      properties:
+        task: { $ref: "#/components/schemas/Index" }
+        attempt: { $ref: "#/components/schemas/Serial" }
+        payload: { $ref: "#/components/schemas/Bytes" }
+    TaskStatus:
+      type: object
+      required: [task, state, attempt]
+      properties:
+        task: { $ref: "#/components/schemas/Index" }
+        state: { $ref: "#/components/schemas/TaskState" }
+        attempt: { $ref: "#/components/schemas/Index" }
+    Task:
+      type: object
+      required: [task, state, attempt, payload]
+      properties:
+        task: { $ref: "#/components/schemas/Index" }
+        name: { $ref: "#/components/schemas/Name" }
+        state: { $ref: "#/components/schemas/TaskState" }
+        attempt: { $ref: "#/components/schemas/Index" }
+        member: { $ref: "#/components/schemas/Name" }
+        payload: { $ref: "#/components/schemas/Bytes" }
+        result: { $ref: "#/components/schemas/Bytes" }
+        message: { type: string }
+    Retried:
+      type: object
+      required: [retried]
+      properties:
+        retried: { $ref: "#/components/schemas/Index" }
+    Queue:
+      type: object
+      required: [pending, running, done, dead, idle_workers, busy_workers, draining]
+      properties:
+        pending: { $ref: "#/components/schemas/Index" }
+        running: { $ref: "#/components/schemas/Index" }
+        done: { $ref: "#/components/schemas/Index" }
+        dead: { $ref: "#/components/schemas/Index" }
+        idle_workers: { $ref: "#/components/schemas/ID" }
+        busy_workers: { $ref: "#/components/schemas/ID" }
+        draining: { type: boolean }
+    TaskPage:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Task" } }
         next: { type: string }
 
     # The cluster
@@ -758,6 +1727,26 @@ components:
               - $ref: "#/components/schemas/ReserveVpidsOp"
               - $ref: "#/components/schemas/CreateNameOp"
               - $ref: "#/components/schemas/SetLimitsOp"
+              - $ref: "#/components/schemas/RegisterOp"
+              - $ref: "#/components/schemas/UnregisterOp"
+              - $ref: "#/components/schemas/ReformOp"
+              - $ref: "#/components/schemas/AbortOp"
+              - $ref: "#/components/schemas/JoinGroupOp"
+              - $ref: "#/components/schemas/LeaveGroupOp"
+              - $ref: "#/components/schemas/DeleteBarrierOp"
+              - $ref: "#/components/schemas/PutMetaOp"
+              - $ref: "#/components/schemas/AddMetaOp"
+              - $ref: "#/components/schemas/DeleteMetaOp"
+              - $ref: "#/components/schemas/DeleteMetaPrefixOp"
+              - $ref: "#/components/schemas/SubmitTasksOp"
+              - $ref: "#/components/schemas/CompleteTaskOp"
+              - $ref: "#/components/schemas/FailTaskOp"
+              - $ref: "#/components/schemas/RejectTaskOp"
+              - $ref: "#/components/schemas/CancelTaskOp"
+              - $ref: "#/components/schemas/DeleteTasksOp"
+              - $ref: "#/components/schemas/RetryTasksOp"
+              - $ref: "#/components/schemas/DrainQueueOp"
+              - $ref: "#/components/schemas/ResumeQueueOp"
     BatchResults:
       type: object
       required: [results]
@@ -776,6 +1765,15 @@ components:
               - $ref: "#/components/schemas/VpidRange"
               - $ref: "#/components/schemas/Process"
               - $ref: "#/components/schemas/Limits"
+              - $ref: "#/components/schemas/Member"
+              - $ref: "#/components/schemas/Group"
+              - $ref: "#/components/schemas/MetaVersion"
+              - $ref: "#/components/schemas/Counter"
+              - $ref: "#/components/schemas/Deleted"
+              - $ref: "#/components/schemas/TaskIDs"
+              - $ref: "#/components/schemas/TaskStatus"
+              - $ref: "#/components/schemas/Retried"
+              - $ref: "#/components/schemas/Queue"
               - $ref: "#/components/schemas/Empty"
     AssignTagOp:
       type: object
@@ -817,6 +1815,11 @@ components:
         cell: { $ref: "#/components/schemas/OptionalID" }
         parent: { $ref: "#/components/schemas/OptionalID" }
         renew: { type: boolean }
+        roles: { $ref: "#/components/schemas/Roles" }
+        ttl_ms: { $ref: "#/components/schemas/TTL" }
+        settle_ms: { $ref: "#/components/schemas/Period" }
+        rejoin_ms: { $ref: "#/components/schemas/Period" }
+        ports: { $ref: "#/components/schemas/PortBlock" }
     DeleteJobOp:
       type: object
       additionalProperties: false
@@ -851,3 +1854,190 @@ components:
         max_node: { $ref: "#/components/schemas/OptionalID" }
         max_job: { $ref: "#/components/schemas/OptionalID" }
         max_vpid: { $ref: "#/components/schemas/OptionalID" }
+    RegisterOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, id]
+      properties:
+        op: { type: string, enum: [register] }
+        job: { $ref: "#/components/schemas/ID" }
+        id: { $ref: "#/components/schemas/Name" }
+        role: { $ref: "#/components/schemas/OptionalName" }
+        host: { type: string }
+        ip: { type: string }
+        pid: { $ref: "#/components/schemas/ID" }
+        slots: { $ref: "#/components/schemas/Slots" }
+        rank: { $ref: "#/components/schemas/OptionalID" }
+        data: { $ref: "#/components/schemas/Data" }
+        incarnation: { $ref: "#/components/schemas/Index" }
+        replace: { type: boolean }
+    UnregisterOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, id]
+      properties:
+        op: { type: string, enum: [unregister] }
+        job: { $ref: "#/components/schemas/ID" }
+        id: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Index" }
+        done: { type: boolean }
+    ReformOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, generation]
+      properties:
+        op: { type: string, enum: [reform] }
+        job: { $ref: "#/components/schemas/ID" }
+        generation: { $ref: "#/components/schemas/Serial" }
+        failure: { $ref: "#/components/schemas/Failure" }
+    AbortOp:
+      type: object
+      additionalProperties: false
+      required: [op, job]
+      properties:
+        op: { type: string, enum: [abort] }
+        job: { $ref: "#/components/schemas/ID" }
+        message: { $ref: "#/components/schemas/Message" }
+    JoinGroupOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, group, id]
+      properties:
+        op: { type: string, enum: [join_group] }
+        job: { $ref: "#/components/schemas/ID" }
+        group: { $ref: "#/components/schemas/Name" }
+        id: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Index" }
+    LeaveGroupOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, group, id]
+      properties:
+        op: { type: string, enum: [leave_group] }
+        job: { $ref: "#/components/schemas/ID" }
+        group: { $ref: "#/components/schemas/Name" }
+        id: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Index" }
+    DeleteBarrierOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, name]
+      properties:
+        op: { type: string, enum: [delete_barrier] }
+        job: { $ref: "#/components/schemas/ID" }
+        name: { $ref: "#/components/schemas/Name" }
+    PutMetaOp:
+      type: object
+      additionalProperties: false
+      required: [op, key]
+      properties:
+        op: { type: string, enum: [put_meta] }
+        job: { $ref: "#/components/schemas/OptionalID" }
+        key: { $ref: "#/components/schemas/Name" }
+        value: { $ref: "#/components/schemas/Bytes" }
+        if_version: { $ref: "#/components/schemas/Index" }
+        if_exists: { type: boolean }
+        if_absent: { type: boolean }
+        owner: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Index" }
+    AddMetaOp:
+      type: object
+      additionalProperties: false
+      required: [op, key]
+      properties:
+        op: { type: string, enum: [add_meta] }
+        job: { $ref: "#/components/schemas/OptionalID" }
+        key: { $ref: "#/components/schemas/Name" }
+        add: { type: integer, format: int64 }
+    DeleteMetaOp:
+      type: object
+      additionalProperties: false
+      required: [op, key]
+      properties:
+        op: { type: string, enum: [delete_meta] }
+        job: { $ref: "#/components/schemas/OptionalID" }
+        key: { $ref: "#/components/schemas/Name" }
+        if_version: { $ref: "#/components/schemas/Index" }
+        if_exists: { type: boolean }
+    DeleteMetaPrefixOp:
+      type: object
+      additionalProperties: false
+      required: [op, prefix]
+      properties:
+        op: { type: string, enum: [delete_meta_prefix] }
+        job: { $ref: "#/components/schemas/OptionalID" }
+        prefix: { type: string }
+    SubmitTasksOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, tasks]
+      properties:
+        op: { type: string, enum: [submit_tasks] }
+        job: { $ref: "#/components/schemas/ID" }
+        tasks: { $ref: "#/components/schemas/NewTasks" }
+    CompleteTaskOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, task, attempt]
+      properties:
+        op: { type: string, enum: [complete_task] }
+        job: { $ref: "#/components/schemas/ID" }
+        task: { $ref: "#/components/schemas/Index" }
+        attempt: { $ref: "#/components/schemas/Serial" }
+        result: { $ref: "#/components/schemas/Bytes" }
+    FailTaskOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, task, attempt]
+      properties:
+        op: { type: string, enum: [fail_task] }
+        job: { $ref: "#/components/schemas/ID" }
+        task: { $ref: "#/components/schemas/Index" }
+        attempt: { $ref: "#/components/schemas/Serial" }
+        message: { $ref: "#/components/schemas/Message" }
+    RejectTaskOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, task, attempt]
+      properties:
+        op: { type: string, enum: [reject_task] }
+        job: { $ref: "#/components/schemas/ID" }
+        task: { $ref: "#/components/schemas/Index" }
+        attempt: { $ref: "#/components/schemas/Serial" }
+    CancelTaskOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, task]
+      properties:
+        op: { type: string, enum: [cancel_task] }
+        job: { $ref: "#/components/schemas/ID" }
+        task: { $ref: "#/components/schemas/Index" }
+    DeleteTasksOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, state]
+      properties:
+        op: { type: string, enum: [delete_tasks] }
+        job: { $ref: "#/components/schemas/ID" }
+        state: { $ref: "#/components/schemas/EndState" }
+    RetryTasksOp:
+      type: object
+      additionalProperties: false
+      required: [op, job]
+      properties:
+        op: { type: string, enum: [retry_tasks] }
+        job: { $ref: "#/components/schemas/ID" }
+    DrainQueueOp:
+      type: object
+      additionalProperties: false
+      required: [op, job]
+      properties:
+        op: { type: string, enum: [drain_queue] }
+        job: { $ref: "#/components/schemas/ID" }
+    ResumeQueueOp:
+      type: object
+      additionalProperties: false
+      required: [op, job]
+      properties:
+        op: { type: string, enum: [resume_queue] }
+        job: { $ref: "#/components/schemas/ID" }

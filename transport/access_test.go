@@ -14,7 +14,7 @@ import (
 func bearer(token string) string { return "Authorization: Bearer " + token }
 
 func TestTokensOnEveryRoute(t *testing.T) {
-	n := start(t, setup{Config: Config{Token: "write", ReadToken: "read"}})
+	n := start(t, setup{Config: Config{Token: "write", ReadToken: "read"}, tune: withEcho})
 	for _, step := range tour {
 		if step.line == "GET /livez" || step.line == "GET /readyz" {
 			n.do(step.line, step.body).ok()

@@ -81,7 +81,7 @@ var badRequests = []struct{ line, body, says string }{
 	{"POST /v1/batch", batchOf(goodOp, `{"op":}`), `in "ops[1]`},
 	{"POST /v1/batch", batchOf(goodOp, `{"name":"a"}`), `ops[1]: the field "op" is missing`},
 	{"POST /v1/batch", batchOf(goodOp, `{"op":3}`), `"ops[1].op" is a number`},
-	{"POST /v1/batch", batchOf(goodOp, `{"op":"launch"}`), `ops[1]: unknown op "launch"; give one of add_nodes, assign_tag`},
+	{"POST /v1/batch", batchOf(goodOp, `{"op":"launch"}`), `ops[1]: unknown op "launch"; give one of abort, add_meta`},
 	{"POST /v1/batch", batchOf(goodOp, `{"op":"assign_tag","op":"create_job"}`), `"ops[1].op" is repeated`},
 	{"POST /v1/batch", batchOf(goodOp, `{"op":"assign_tag","label":"a"}`), `ops[1]: unknown field "label"`},
 	{"POST /v1/batch", batchOf(goodOp, `{"op":"add_nodes","cell":0,"names":[1]}`), `"ops[1].names[0]" is a number`},
@@ -135,7 +135,7 @@ func TestOddPathsGetJSONAndNoRedirect(t *testing.T) {
 	} {
 		n.raw(line).fails(api.BadRequest, "the path")
 	}
-	for _, line := range []string{"GET /", "GET /v1", "POST /v2/tags", "GET /v1/tags/a/b", "GET /v1%2Ftags", "GET /v1/cluster/servers"} {
+	for _, line := range []string{"GET /v1", "POST /v2/tags", "GET /v1/tags/a/b", "GET /v1%2Ftags", "GET /v1/cluster/servers"} {
 		n.raw(line).fails(api.NotFound, "no route")
 	}
 	n.do("PUT /v1/tags", "").fails(api.MethodNotAllowed, "PUT").has("Allow", "GET, HEAD, POST")
@@ -144,7 +144,7 @@ func TestOddPathsGetJSONAndNoRedirect(t *testing.T) {
 	// ServeMux redirects to a pattern that ends in / or {rest...} unless its parent has a route.
 	for _, rt := range routeTable() {
 		line := example(rt)
-		if r := n.raw(line[:max(strings.LastIndex(line, "/"), strings.Index(line, "/")+1)]); r.status/100 == 3 {
+		if r := n.raw(line[:max(strings.LastIndex(line, "/"), strings.Index(line, "/")+1)]); r.status/100 == 3 && r.asked != "GET /" { // which leads to the status page
 			t.Errorf("%s is redirected", r.asked)
 		}
 	}

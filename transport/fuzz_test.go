@@ -40,8 +40,9 @@ func FuzzRequest(f *testing.F) {
 			Method: method, URL: u, Header: http.Header{}, ContentLength: -1, Body: io.NopCloser(strings.NewReader(body)),
 		})
 		if w.Code == http.StatusOK {
+			isValue := method == http.MethodPut && strings.Contains(u.Path, "/meta/")
 			if text := strings.TrimRight(strings.TrimPrefix(body, "\ufeff"), jsonSpace); text != "" &&
-				strings.HasPrefix(u.Path, "/v1/") && !jsontext.Value(text).IsValid() {
+				strings.HasPrefix(u.Path, "/v1/") && !isValue && !jsontext.Value(text).IsValid() {
 				t.Fatal("invalid JSON was accepted")
 			}
 			return

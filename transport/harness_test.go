@@ -29,12 +29,20 @@ type backend struct {
 	machine *fsm.Machine
 	cutOff  chan struct{}
 	syncs   atomic.Int64
+	sleeps  atomic.Int64 // of waits that are not stale
 	// Hooks, which run first and may fail the call.
 	onSync, onSubmit atomic.Pointer[func(context.Context) error]
 	leader           string
 	notReady         error
 
-	mu sync.Mutex
+	mu       sync.Mutex
+	commands []fsm.Command
+}
+
+func (b *backend) submitted() []fsm.Command {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.commands
 }
 
 func newBackend() *backend { return &backend{machine: fsm.New(), cutOff: make(chan struct{})} }
@@ -53,11 +61,21 @@ func (b *backend) Submit(ctx context.Context, cmd fsm.Command) (fsm.Outcome, err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.commands = append(b.commands, cmd)
 	_, outcomes, err := b.machine.Apply(b.machine.Index()+1, 1, fsm.Header{Term: 1}.Entry([][]byte{cmd.Encode()}))
 	if err != nil {
 		return fsm.Outcome{}, err
 	}
 	return outcomes[0], nil
+}
+
+func (b *backend) Heartbeat(_ context.Context, h api.Heartbeat) (pulse api.Pulse, err error) {
+	b.machine.Read(func(s *fsm.State) {
+		if err = s.Members.Live(h.Job, h.ID, h.Incarnation); err == nil {
+			pulse, err = s.Members.Pulse(h.Job)
+		}
+	})
+	return pulse, err
 }
 
 func (b *backend) Sync(ctx context.Context) error {
@@ -70,10 +88,14 @@ func (b *backend) Sync(ctx context.Context) error {
 
 var self = api.Server{ID: "a", HTTP: "a:1", Raft: "a:2", Voter: true}
 
-func (b *backend) Machine() *fsm.Machine   { return b.machine }
-func (b *backend) CutOff() <-chan struct{} { return b.cutOff }
-func (b *backend) LeaderHTTP() string      { return b.leader }
-func (b *backend) Ready() error            { return b.notReady }
+func (b *backend) Machine() *fsm.Machine { return b.machine }
+func (b *backend) LeaderHTTP() string    { return b.leader }
+func (b *backend) Ready() error          { return b.notReady }
+
+func (b *backend) CutOff() <-chan struct{} {
+	b.sleeps.Add(1)
+	return b.cutOff
+}
 
 func (b *backend) Status() api.Status {
 	return api.Status{ID: "a", State: api.Leader, Leader: "a", Term: 1, Servers: []api.Server{self}}
@@ -208,9 +230,9 @@ func (r reply) read(resp *http.Response) reply {
 }
 
 // begin sends a request in the background.
-func (n *node) begin(line, body string) <-chan reply {
+func (n *node) begin(line, body string, headers ...string) <-chan reply {
 	done := make(chan reply, 1)
-	go func() { done <- n.do(line, body) }()
+	go func() { done <- n.do(line, body, headers...) }()
 	return done
 }
 
@@ -267,6 +289,17 @@ func (r reply) is(want string) {
 	if got := strings.TrimSuffix(r.ok().body, "\n"); got != want {
 		r.t.Errorf("%s:\n got %s\nwant %s", r.asked, got, want)
 	}
+}
+
+// holds checks parts of a successful reply.
+func (r reply) holds(parts ...string) reply {
+	r.t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(r.ok().body, part) {
+			r.t.Errorf("%s:\n got %.600s\nwant it to hold %s", r.asked, r.body, part)
+		}
+	}
+	return r
 }
 
 // fails checks the status, the code and a part of the message.

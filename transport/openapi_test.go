@@ -49,20 +49,25 @@ func TestSpecListsTheSameRoutesAndFields(t *testing.T) {
 		}
 	}
 	for _, rt := range routeTable() {
-		spec := described[rt.pattern]
-		if delete(described, rt.pattern); spec == nil {
+		pattern := strings.Replace(rt.pattern, "...}", "}", 1)
+		spec := described[pattern]
+		if delete(described, pattern); spec == nil {
 			t.Errorf("the spec lacks %s", rt.pattern)
 			continue
 		}
 		if rt.input == nil {
 			continue
 		}
-		placed, inBatch := []string{}, []string{"op"}
+		var placed []string
 		for _, f := range rt.input.fields {
-			placed, inBatch = append(placed, string(f.in)+":"+f.name), append(inBatch, f.name)
+			placed = append(placed, string(f.in)+":"+f.name)
 		}
 		same(rt.pattern, placed, specFields(spec.Operation))
 		if rt.op != nil {
+			inBatch := []string{"op"}
+			for _, f := range rt.op.shape.fields {
+				inBatch = append(inBatch, f.name)
+			}
 			same(rt.op.name, inBatch, batchable[rt.op.name])
 			delete(batchable, rt.op.name)
 		}
@@ -72,13 +77,17 @@ func TestSpecListsTheSameRoutesAndFields(t *testing.T) {
 	}
 }
 
+func takesBytes(op *openapi3.Operation) bool {
+	return op.RequestBody != nil && op.RequestBody.Value.Content[binaryType[0]] != nil
+}
+
 func specFields(op *openapi3.Operation) (fields []string) {
 	for _, p := range op.Parameters {
 		if p.Value.In != openapi3.ParameterInHeader {
 			fields = append(fields, p.Value.In+":"+p.Value.Name)
 		}
 	}
-	if op.RequestBody != nil {
+	if op.RequestBody != nil && !takesBytes(op) {
 		for name := range op.RequestBody.Value.Content["application/json"].Schema.Value.Properties {
 			fields = append(fields, ":"+name)
 		}
@@ -87,7 +96,7 @@ func specFields(op *openapi3.Operation) (fields []string) {
 }
 
 func TestSpecHoldsForRealRequestsAndReplies(t *testing.T) {
-	n := start(t, setup{Config: Config{Token: "w"}})
+	n := start(t, setup{Config: Config{Token: "w"}, tune: withEcho})
 	_, described := loadSpec(t, start(t, setup{}))
 	unvisited := maps.Clone(described)
 	mux := http.NewServeMux()
@@ -100,6 +109,9 @@ func TestSpecHoldsForRealRequestsAndReplies(t *testing.T) {
 		mux.ServeHTTP(httptest.NewRecorder(), req) // which notes the match in req
 		delete(unvisited, req.Pattern)
 		input := &openapi3filter.RequestValidationInput{Request: req, Route: described[req.Pattern], PathParams: map[string]string{}, Options: options}
+		if takesBytes(input.Route.Operation) {
+			req.Header["Content-Type"] = binaryType
+		}
 		for _, p := range input.Route.Operation.Parameters {
 			input.PathParams[p.Value.Name] = req.PathValue(p.Value.Name)
 		}

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,14 +12,21 @@ import (
 )
 
 const (
-	job0   = `{"job":0,"name":"top","cell":0,"root":0,"next_vpid":0}`
-	job1   = `{"job":1,"cell":0,"parent":0,"root":0,"next_vpid":0}`
-	job2   = `{"job":2,"cell":0,"parent":1,"root":0,"next_vpid":0}`
+	pool = `"next_vpid":0,"ttl_ms":30000,"settle_ms":3000,"rejoin_ms":120000,"ports":{"first":8118,"count":4096},` +
+		`"state":"open","generation":1,"epoch":1,"alive":0,"timed_out":0,"waiting":0,"restarts":0}`
+	job0   = `{"job":0,"name":"top","cell":0,"root":0,` + pool
+	job1   = `{"job":1,"cell":0,"parent":0,"root":0,` + pool
+	job2   = `{"job":2,"cell":0,"parent":1,"root":0,` + pool
 	limits = `{"max_tag":4294967294,"max_type":9,"max_cell":2147483646,"max_node":2147483646,"max_job":2147483646,"max_vpid":2147483646}`
 )
 
-// tour uses every route, in order. An empty want is any success.
-var tour = []struct{ line, body, want string }{
+// A step is a request and its reply. An empty want is any success.
+type step struct{ line, body, want string }
+
+// tour uses every route, in order.
+var tour = slices.Concat(nameTour, memberTour, metaTour("/v1", 0), metaTour("/v1/jobs/1", 3), taskTour, batchTour)
+
+var nameTour = []step{
 	{"GET /v1/tags", ``, `{"items":[]}`},
 	{"POST /v1/tags", `{"name":"a/b"}`, `{"tag":2000,"name":"a/b"}`},
 	{"POST /v1/tags", `{"name":"a/b"}`, `{"tag":2000,"name":"a/b"}`},
@@ -52,12 +60,13 @@ var tour = []struct{ line, body, want string }{
 	{"POST /v1/names", `{}`, `{"name":"0.3.0","cell":0,"job":3,"vpid":0}`},
 	{"PATCH /v1/limits", `{"max_type":9}`, limits},
 	{"GET /v1/limits", ``, limits},
+	{"GET /v1/spaces", ``, ``},
 	{"GET /v1/dump/types", ``, "Dump of Name Service Datatype Tracker\nNum: 1\tDatatype id: 0\tName: particle"},
 	{"POST /v1/batch", `{"ops":[{"op":"assign_tag"},{"op":"define_type","name":"t"},{"op":"create_cell","site":"s","resource":"r"},
 		{"op":"add_nodes","cell":1,"names":["n"]},{"op":"create_job"},{"count":2,"job":4,"op":"reserve_vpids"},
 		{"op":"delete_job","job":4,"force":true},{"op":"create_name"},{"op":"set_limits"}]}`,
 		`{"results":[{"tag":2003},{"type":1,"name":"t"},{"cell":1,"site":"s","resource":"r"},{"nodes":[0]},` +
-			`{"job":4,"cell":0,"root":4,"next_vpid":0},{"job":4,"start":0,"count":2},{},` +
+			`{"job":4,"cell":0,"root":4,` + pool + `,{"job":4,"start":0,"count":2},{},` +
 			`{"name":"0.5.0","cell":0,"job":5,"vpid":0},` + limits + `]}`},
 	{"GET /v1/dump", ``, ``},
 	{"GET /v1/backup", ``, ``},
@@ -77,7 +86,7 @@ var tour = []struct{ line, body, want string }{
 
 func toured(t *testing.T) *node {
 	t.Helper()
-	n := start(t, setup{})
+	n := start(t, setup{tune: withEcho})
 	for _, step := range tour {
 		if r := n.do(step.line, step.body).ok(); step.want != "" {
 			r.is(step.want)
@@ -102,7 +111,7 @@ func TestRulesRefuseWithTheirOwnCodes(t *testing.T) {
 	n := toured(t)
 	for _, line := range []string{
 		"GET /v1/tags/none", "GET /v1/types/none", "GET /v1/cells/9", "GET /v1/cells/9/nodes", "GET /v1/cells/0/nodes/9",
-		"GET /v1/jobs/9", "GET /v1/jobs/9/peers", "GET /v1/jobs?children_of=9", "DELETE /v1/jobs/9", "GET /v1/dump/none",
+		"GET /v1/jobs/99", "GET /v1/jobs/99/peers", "GET /v1/jobs?children_of=99", "DELETE /v1/jobs/99", "GET /v1/dump/none",
 		"DELETE /v1/cluster/servers/z",
 	} {
 		n.do(line, "").fails(api.NotFound, "")
@@ -117,6 +126,8 @@ func TestOnlyLinearizableReadsNeedAQuorum(t *testing.T) {
 	for _, path := range []string{
 		"/v1/tags", "/v1/types", "/v1/cells", "/v1/cells/0", "/v1/cells/0/nodes", "/v1/cells/0/nodes/0",
 		"/v1/jobs", "/v1/jobs/0", "/v1/jobs/0/peers", "/v1/limits", "/v1/dump", "/v1/dump/tags", "/v1/backup",
+		"/v1/jobs/6/members", "/v1/jobs/6/members/a", "/v1/jobs/6/groups/g", "/v1/jobs/6/barriers", "/v1/meta",
+		"/v1/meta/kept", "/v1/jobs/7/tasks", "/v1/jobs/7/queue",
 	} {
 		n.do("GET "+path, "").fails(api.Unavailable, "as planned")
 		n.do("GET "+path+"?stale=false", "").fails(api.Unavailable, "as planned")

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"iter"
 	"time"
 
@@ -75,7 +76,7 @@ func (cl *claimant) try() (done bool, err error) {
 	var replayed bool // so the key is spent, and can claim nothing more
 	cl.reply, replayed, err = commit[api.Claim](cl.call, cl.op, cl.wait)
 	done = len(cl.reply.Tasks) > 0 || cl.reply.Shutdown || replayed
-	cl.submitted = done
+	cl.submitted = done || errors.Is(err, api.OutcomeUnknown) // an empty claim applied nothing
 	return done, err
 }
 

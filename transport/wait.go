@@ -3,7 +3,6 @@ package transport
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nsd/nsd/api"
@@ -91,7 +90,7 @@ func (c *call) block(p patience, round func(*wait) (done bool, err error)) (done
 	for !done && !w.timeUp && err == nil {
 		done, err = round(w)
 	}
-	if errors.Is(err, api.Unavailable) && c.stopping.Err() != nil {
+	if err != nil && c.stopping.Err() != nil {
 		err = errStopping
 	}
 	return done, err
