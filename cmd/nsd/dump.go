@@ -10,12 +10,12 @@ import (
 type dumpCmd struct {
 	connection
 	staleFlag
-	Kind    string  `arg:"" optional:"" enum:"all,cells,jobs,tags,types" default:"all" help:"One of ${enum}."`
+	Kind    string  `arg:"" optional:"" enum:"all,cells,jobs,tags,types,members,meta,tasks" default:"all" help:"One of ${enum}."`
 	DataDir *string `placeholder:"DIR" help:"Read this folder of a stopped node, and ask no server."`
 }
 
 func (dumpCmd) Help() string {
-	return `The dump is one consistent view, in Open MPI's layout.
+	return `The dump is one consistent view, in Open MPI's layout. all is cells, jobs, tags and types.
 
 Examples:
 

@@ -14,6 +14,11 @@ type jobCmd struct {
 	List   jobListCmd   `cmd:"" help:"List all jobs, or those under one."`
 	Peers  jobPeersCmd  `cmd:"" help:"List the process name of each vpid that a job has reserved."`
 	Delete jobDeleteCmd `cmd:"" help:"Delete a job and free its name. Its ID is never used again."`
+
+	Hosts    jobHostsCmd    `cmd:"" help:"List the host of each rank."`
+	Barriers jobBarriersCmd `cmd:"" help:"List the barriers that are not released, and who is missing."`
+	Reform   jobReformCmd   `cmd:"" help:"Open the next generation, for which the members register again."`
+	Abort    jobAbortCmd    `cmd:"" help:"Fail a job for good."`
 }
 
 func (jobCmd) Help() string {
@@ -21,44 +26,25 @@ func (jobCmd) Help() string {
 
 Examples:
 
-	nsd job create train
+	nsd job create train --role worker=2:3
 	nsd job create eval --parent train
 	nsd job list --descendants-of train
 	nsd job delete eval`
 }
 
-const jobColumns = "JOB CELL PARENT ROOT VPIDS NAME"
+const jobColumns = "JOB CELL PARENT ROOT VPIDS STATE GENERATION ALIVE NAME"
 
 func jobFields(j api.Job) []any {
 	var parent any = "-"
 	if j.Parent != nil {
 		parent = *j.Parent
 	}
-	return []any{j.Job, j.Cell, parent, j.Root, j.NextVpid, j.Name}
+	return []any{j.Job, j.Cell, parent, j.Root, j.NextVpid, j.State, j.Generation, j.Alive, j.Name}
 }
 
-type jobCreateCmd struct {
-	Name   *string `arg:"" optional:"" help:"The job's name. With none, the job is always new."`
-	Cell   *uint32 `placeholder:"ID" help:"The job's cell. Default: 0."`
-	Parent *jobRef `placeholder:"JOB" help:"The job that this one is spawned from."`
-	Renew  bool    `help:"Move the name to a new job if the one that has it is over."`
-}
-
-func (c *jobCreateCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	op := api.CreateJob{Name: c.Name, Cell: c.Cell, Renew: c.Renew}
-	if c.Parent != nil {
-		parent, err := c.Parent.id(ctx, cl)
-		if err != nil {
-			return err
-		}
-		op.Parent = &parent
-	}
-	job, err := cl.CreateJob(ctx, op)
-	if err != nil {
-		return err
-	}
-	out.row(job, job.Job)
-	return nil
+func printJob(out *printer, job api.Job) {
+	out.heading(jobColumns)
+	out.row(job, jobFields(job)...)
 }
 
 type jobGetCmd struct {
@@ -71,8 +57,7 @@ func (c *jobGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) er
 	if err != nil {
 		return err
 	}
-	out.heading(jobColumns)
-	out.row(job, jobFields(job)...)
+	printJob(out, job)
 	return nil
 }
 

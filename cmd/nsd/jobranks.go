@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
+)
+
+type jobHostsCmd struct {
+	jobArg
+	Role *string `placeholder:"NAME" help:"The role, if the job has several."`
+	staleFlag
+}
+
+func (c *jobHostsCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	job, err := c.Job.id(ctx, cl, c.options()...)
+	if err != nil {
+		return err
+	}
+	hosts := cl.Hosts(ctx, job, withOption(c.options(), client.WithRole, c.Role)...)
+	return printList(out, "RANK HOST", hosts, func(h api.RankHost) []any { return []any{h.Rank, h.Host} })
+}
+
+type jobBarriersCmd struct {
+	jobArg
+	staleFlag
+}
+
+func (c *jobBarriersCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	job, err := c.Job.id(ctx, cl, c.options()...)
+	if err != nil {
+		return err
+	}
+	return printList(out, "BARRIER ABSENT MISSING", cl.OpenBarriers(ctx, job, c.options()...), func(b api.OpenBarrier) []any {
+		return []any{b.Name, b.Absent, strings.Join(b.Missing, "\t")}
+	})
+}
+
+type jobReformCmd struct {
+	jobArg
+	Generation *uint64 `placeholder:"N" help:"End this generation and no other. Default: the current one."`
+	Failure    *string `placeholder:"TEXT" help:"What went wrong. This counts as a restart."`
+}
+
+func (c *jobReformCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	job, err := c.Job.get(ctx, cl)
+	if err != nil {
+		return err
+	}
+	op := api.Reform{Job: job.Job, Generation: job.Generation}
+	if c.Generation != nil {
+		op.Generation = *c.Generation
+	}
+	if c.Failure != nil {
+		op.Failure = &api.Failure{Message: *c.Failure}
+	}
+	after, err := cl.Reform(ctx, op)
+	if err != nil {
+		return err
+	}
+	if after.Generation == job.Generation {
+		notef("no generation was opened: the job is %s, in generation %d", after.State, after.Generation)
+	}
+	printJob(out, after)
+	return nil
+}
+
+type jobAbortCmd struct {
+	jobArg
+	Message string `arg:"" optional:"" default:"aborted from the command line" help:"Why, for its members to read."`
+}
+
+func (c *jobAbortCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	id, err := c.Job.id(ctx, cl)
+	if err != nil {
+		return err
+	}
+	job, err := cl.Abort(ctx, id, c.Message)
+	if err != nil {
+		return err
+	}
+	printJob(out, job)
+	return nil
+}
