@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/launch"
 )
 
 type commands struct {
@@ -22,11 +23,21 @@ type commands struct {
 	Tag    tagCmd    `cmd:"" group:"Names:" help:"Assign and look up message tags."`
 	Type   typeCmd   `cmd:"" group:"Names:" help:"Define and look up datatype IDs."`
 	Cell   cellCmd   `cmd:"" group:"Names:" help:"Number groups of machines, and the machines in them."`
-	Job    jobCmd    `cmd:"" group:"Names:" help:"Create, look up and delete jobs."`
+	Job    jobCmd    `cmd:"" group:"Names:" help:"Create, look up, reform and delete jobs."`
 	Vpid   vpidCmd   `cmd:"" group:"Names:" help:"Reserve process numbers in a job."`
 	Name   nameCmd   `cmd:"" group:"Names:" help:"Make a process name."`
 	Limits limitsCmd `cmd:"" group:"Names:" help:"Show or set the highest ID of each space."`
 	Dump   dumpCmd   `cmd:"" group:"Names:" help:"Print the state as text, from a cluster or a data folder."`
+
+	Run     runCmd     `cmd:"" group:"Running:" help:"Run this node's part of a distributed job, and restart it after failures."`
+	Submit  submitCmd  `cmd:"" group:"Running:" help:"Add tasks to a job's queue."`
+	Work    workCmd    `cmd:"" group:"Running:" help:"Run a command for each task in a job's queue."`
+	Results resultsCmd `cmd:"" group:"Running:" help:"Print the results of a job's tasks, in order."`
+	Queue   queueCmd   `cmd:"" group:"Running:" help:"Show, drain, retry and clean up a job's queue."`
+
+	Member memberCmd `cmd:"" group:"Coordination:" help:"List, register and remove the members of a job."`
+	Group  groupCmd  `cmd:"" group:"Coordination:" help:"Put members into groups, and wait for one to empty."`
+	Meta   metaCmd   `cmd:"" group:"Coordination:" help:"Set, read and wait for keys, of the cluster or of a job."`
 
 	Status  statusCmd  `cmd:"" group:"Operating:" help:"Show each server's role and lag, and how many may fail."`
 	Cluster clusterCmd `cmd:"" group:"Operating:" help:"Remove a server, move the leadership, or compare replicas."`
@@ -34,6 +45,9 @@ type commands struct {
 	Restore restoreCmd `cmd:"" group:"Operating:" help:"Make a data folder for a new cluster from a backup."`
 	Recover recoverCmd `cmd:"" group:"Operating:" help:"Turn a survivor's data folder into a new cluster."`
 	Version versionCmd `cmd:"" group:"Operating:" help:"Print this program's version."`
+
+	Completion completionCmd `cmd:"" group:"Operating:" help:"Print a script that makes a shell complete nsd's commands."`
+	Complete   completeCmd   `cmd:"" name:"__complete" hidden:""`
 }
 
 const description = `A replicated name service and job coordinator.
@@ -52,6 +66,7 @@ const (
 )
 
 func main() {
+	launch.Guard()
 	err := run(os.Args[1:])
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "nsd:", err)

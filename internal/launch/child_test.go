@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,9 +33,21 @@ func TestMain(m *testing.M) {
 	case "daemon":
 		_, _ = syscall.Setsid()
 		sleepAs(os.Args[1])
+	case "master":
+		listener, err := net.Listen("tcp", net.JoinHostPort(os.Getenv("MASTER_ADDR"), os.Getenv("MASTER_PORT")))
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println("listening on", listener.Addr())
+		_, _ = listener.Accept()
 	default:
 		m.Run()
 	}
+}
+
+func self() string {
+	path, _ := os.Executable()
+	return path
 }
 
 func sleepAs(pidFile string) {
@@ -43,8 +57,7 @@ func sleepAs(pidFile string) {
 
 // script returns a command that runs in dir, with this binary as $SELF.
 func script(dir, text string) command {
-	self, _ := os.Executable()
-	return command{args: []string{"sh", "-c", `cd "$0"; SELF=$1; ` + text, dir, self}}
+	return command{args: []string{"sh", "-c", `cd "$0"; SELF=$1; ` + text, dir, self()}}
 }
 
 func mustStart(t *testing.T, c command) *child {
@@ -94,8 +107,7 @@ func awaitDeath(t *testing.T, pid int) {
 func TestDescendantsDieWithAKilledLauncher(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	self, _ := os.Executable()
-	launcher := exec.Command(self, script(dir, `trap '' TERM HUP
+	launcher := exec.Command(self(), script(dir, `trap '' TERM HUP
 		sleep 120 & echo $! >grandchild
 		PLAY='new group' "$SELF" stray &
 		echo $$ >child; wait`).args...)
