@@ -15,6 +15,8 @@ from tests.rig import Cluster, Launchers, nsd_binary, steps, training, until
 
 PEER = "torchrun+c10d"
 WAYS = ["nsd run", "torchrun+nsd", PEER]
+# Under c10d, restarted workers at times fail to connect and then hang. Such a run counts as this long.
+GIVE_UP = 90
 
 
 def start_up(how, cluster, folder):
@@ -39,7 +41,10 @@ def recovery(how, cluster, folder):
         until(lambda: training(nodes), "three nodes to train")
         nodes.pop().kill()
         killed = time.time()
-        until(lambda: training(nodes, killed), "two nodes to train", timeout=300)
+        try:
+            until(lambda: training(nodes, killed), "two nodes to train", timeout=GIVE_UP)
+        except TimeoutError:
+            return GIVE_UP
         return next(s["time"] for s in steps(nodes[0]) if s["size"] == 2 and s["time"] > killed) - killed
 
 
@@ -75,11 +80,13 @@ def main():
         parser.error("--rounds must be 1 or more")
     with tempfile.TemporaryDirectory() as folder:
         times = measure(rounds, Path(folder))
-    print("| measure | launcher | median | range | times sooner than c10d |\n|---|---|--:|--:|--:|")
+    print(f"| measure | launcher | median | range | times sooner than c10d | runs cut off at {GIVE_UP} s |")
+    print("|---|---|--:|--:|--:|--:|")
     for (title, how), taken in times.items():
         median = statistics.median(taken)
         ratio = statistics.median(times[title, PEER]) / median
-        print(f"| {title} | {how} | {median:.3g} s | {min(taken):.3g} to {max(taken):.3g} s | {ratio:.1f} |")
+        spread, cut = f"{min(taken):.3g} to {max(taken):.3g} s", f"{taken.count(GIVE_UP)} of {rounds}"
+        print(f"| {title} | {how} | {median:.3g} s | {spread} | {ratio:.1f} | {cut} |")
 
 
 if __name__ == "__main__":
