@@ -58,7 +58,7 @@ func TestTheJoinTimeoutSaysWhatIsMissing(t *testing.T) {
 	late := r.nodes("--nodes 4 --join-timeout 2s", trainer, "c")[0]
 	late.exits(1)
 	late.says("join timeout of 2s; .* 3 of 4 nodes")
-	r.equal("the live members", r.job("j").Alive, uint32(2))
+	r.equal("the live members", r.job().Alive, uint32(2))
 }
 
 func TestAnAbortOrADeleteStopsTheChildren(t *testing.T) {
@@ -72,7 +72,7 @@ func TestAnAbortOrADeleteStopsTheChildren(t *testing.T) {
 	} {
 		p := r.nodes("--nodes 1", trainer, "a")[0]
 		child := childOf(p)
-		r.check(end(r.job("j").Job))
+		r.check(end(r.job().Job))
 		p.exits(1)
 		p.says(want)
 		awaitDeath(t, child)

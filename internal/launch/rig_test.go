@@ -93,9 +93,10 @@ func read(path string) string {
 	return string(text)
 }
 
-func (r *rig) job(name string) api.Job {
+// job returns the job j, which is the one that most tests use.
+func (r *rig) job() api.Job {
 	r.Helper()
-	job, err := r.client.JobByName(r.Context(), name)
+	job, err := r.client.JobByName(r.Context(), "j")
 	r.check(err)
 	return job
 }

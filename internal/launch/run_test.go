@@ -51,7 +51,7 @@ func (r *rig) succeed(generation, restarts int, nodes ...*proc) {
 	for _, p := range nodes {
 		p.exits(0)
 	}
-	job := r.job("j")
+	job := r.job()
 	r.equal("state, generation and restarts", fmt.Sprint(job.State, " ", job.Generation, job.Restarts), fmt.Sprint("finished ", generation, restarts))
 }
 
@@ -68,7 +68,7 @@ func TestLosingTheLeaderAndThenRankZero(t *testing.T) {
 	}
 	first := formed(2, 0, n...)
 	r.cluster.Leader().Kill()
-	r.equal("the generation after the election", r.job("j").Generation, uint64(2))
+	r.equal("the generation after the election", r.job().Generation, uint64(2))
 
 	n[0].kill()
 	second := formed(3, 1, n[1:]...)
@@ -114,7 +114,7 @@ func TestASpareDisturbsNobodyAndThenStepsIn(t *testing.T) {
 		n = append(n, r.nodes(flags+" --join-timeout 20s", trainer, id)...)
 		n[len(n)-1].says("waiting as a spare")
 	}
-	r.equal("the generation", r.job("j").Generation, uint64(1))
+	r.equal("the generation", r.job().Generation, uint64(1))
 	n[0].kill()
 	awaitDeath(t, childOf(n[0]))
 	formed(2, 1, n[1], n[2])
@@ -164,7 +164,7 @@ func TestEveryNodePrintsTheFirstFailure(t *testing.T) {
 		p.says(`job "j" failed: rank 3 on \S+: exit status 7; no restart is left of 2\n\z`)
 	}
 	r.equal("the runs of rank 3", strings.Count(read(n[1].stdout), "rank 3/4"), 3)
-	r.equal("the state", r.job("j").State, api.Failed)
+	r.equal("the state", r.job().State, api.Failed)
 }
 
 func TestANodeThatHasSucceededRunsAgainAfterAReform(t *testing.T) {
@@ -189,13 +189,13 @@ func TestALauncherFollowsTheNameOfAnAbandonedJob(t *testing.T) {
 	a := r.nodes("--nodes 2", trainer, "a")[0]
 	a.says("1 of 2 nodes")
 	a.signal(syscall.SIGSTOP)
-	_, err := r.client.Unregister(t.Context(), api.Unregister{Job: r.job("j").Job, ID: "a"})
+	_, err := r.client.Unregister(t.Context(), api.Unregister{Job: r.job().Job, ID: "a"})
 	r.check(err)
 	b := r.nodes("--nodes 2", trainer, "b")[0]
 	b.says("1 of 2 nodes")
 	a.signal(syscall.SIGCONT)
 	r.succeed(1, 0, a, b)
-	r.equal("the job", r.job("j").Job, uint32(1))
+	r.equal("the job", r.job().Job, uint32(1))
 }
 
 func TestAnIDIsTakenOnlyFromTheDead(t *testing.T) {
@@ -204,7 +204,7 @@ func TestAnIDIsTakenOnlyFromTheDead(t *testing.T) {
 	formed(1, 0, n...)
 	twin := r.nodes("--nodes 2", trainer, "b")[0]
 	twin.says(`the ID "b" is held by pid`)
-	r.equal("the generation", r.job("j").Generation, uint64(1))
+	r.equal("the generation", r.job().Generation, uint64(1))
 	n[1].kill()
 	formed(2, 1, n[0], twin)
 	n[0].says(`rank 1 on \S+: the node "b" was restarted`)

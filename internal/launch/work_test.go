@@ -30,7 +30,7 @@ func (r *rig) awaitQueue(what string, holds func(api.Queue) bool) {
 
 func (r *rig) task(id uint64) api.Task {
 	r.Helper()
-	task, err := r.client.Task(r.Context(), r.job("j").Job, id)
+	task, err := r.client.Task(r.Context(), r.job().Job, id)
 	r.check(err)
 	return task
 }
