@@ -18,16 +18,8 @@ func (r *Replica) Heartbeat(ctx context.Context, h api.Heartbeat) (api.Pulse, er
 }
 
 func (l *leadership) heartbeat(ctx context.Context, who membership.Ref) (pulse api.Pulse, err error) {
-	if err := l.await(ctx, l.vigil.begun); err != nil {
+	if err := l.hear(ctx, who); err != nil {
 		return pulse, err
-	}
-	// A report of its silence may be on its way. The member is told that it lives
-	// only when the log says so after that report.
-	if mark := l.vigil.hear(who); mark != 0 {
-		if _, err := l.propose(ctx, fsm.Command{Ops: []api.Op{fsm.Heard(who)}}.Encode()); err != nil {
-			return pulse, err
-		}
-		l.vigil.clear(who, mark)
 	}
 	// A deposed leader must not acknowledge what its successor never heard.
 	index, err := l.readIndex(ctx)
@@ -43,4 +35,29 @@ func (l *leadership) heartbeat(ctx context.Context, who membership.Ref) (pulse a
 		}
 	})
 	return pulse, err
+}
+
+// hear ends the silence of members. If a report of that is logged or on its way,
+// it returns only when the log says otherwise, as the next leader would count on.
+func (l *leadership) hear(ctx context.Context, speakers ...membership.Ref) error {
+	var heard []api.Op
+	var marks []uint64
+	for _, who := range speakers {
+		if err := l.await(ctx, l.vigil.begun); err != nil {
+			return err
+		}
+		if mark := l.vigil.hear(who); mark != 0 {
+			heard, marks = append(heard, fsm.Heard(who)), append(marks, mark)
+		}
+	}
+	if len(heard) == 0 {
+		return nil
+	}
+	if _, err := l.propose(ctx, fsm.Command{Ops: heard}.Encode()); err != nil {
+		return err
+	}
+	for i, op := range heard {
+		l.vigil.clear(membership.Ref(op.(fsm.Heard)), marks[i])
+	}
+	return nil
 }

@@ -60,12 +60,19 @@ func (v *vigil) clear(who membership.Ref, mark uint64) {
 // welcome starts to watch the members that an entry has registered.
 func (l *leadership) welcome(outcomes []fsm.Outcome) {
 	for _, outcome := range outcomes {
-		for _, result := range outcome.Results {
-			if m, ok := result.Reply.(api.Member); ok {
-				l.watchOver(membership.Ref{Job: m.Job, ID: m.ID, Incarnation: m.Incarnation})
-			}
+		for _, who := range registered(outcome) {
+			l.watchOver(who)
 		}
 	}
+}
+
+func registered(outcome fsm.Outcome) (members []membership.Ref) {
+	for _, result := range outcome.Results {
+		if m, ok := result.Reply.(api.Member); ok {
+			members = append(members, membership.Ref{Job: m.Job, ID: m.ID, Incarnation: m.Incarnation})
+		}
+	}
+	return members
 }
 
 func (l *leadership) watchOver(who membership.Ref) {

@@ -46,14 +46,20 @@ func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error
 
 // submit counts a command's arrival as a heartbeat of its speakers, and proposes it.
 func (l *leadership) submit(ctx context.Context, s Submission) (fsm.Outcome, error) {
-	for _, who := range s.Speakers {
-		if err := l.await(ctx, l.vigil.begun); err != nil {
-			return fsm.Outcome{}, err
+	if len(s.Speakers) > 0 {
+		// The command alone would not end a logged silence if it is a repeat, or refused.
+		if err := l.hear(ctx, s.Speakers...); err != nil {
+			return fsm.Outcome{}, asUnavailable(err)
 		}
-		l.vigil.hear(who) // the command itself follows any report through the log
 		if op, key, ok := fsm.ClaimIn(s.Command); ok {
 			return l.claim(ctx, s.Command, op, key)
 		}
 	}
-	return l.propose(ctx, s.Command)
+	outcome, err := l.propose(ctx, s.Command)
+	if outcome.Replayed { // a repeated registration speaks for the incarnation that it got
+		if err := l.hear(ctx, registered(outcome)...); err != nil {
+			return fsm.Outcome{}, api.OutcomeUnknown.Errorf("the leader could not log a heartbeat")
+		}
+	}
+	return outcome, err
 }
