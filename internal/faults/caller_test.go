@@ -8,7 +8,9 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -44,6 +46,7 @@ type caller struct {
 	id   int
 	rand *rand.Rand
 	keys int
+	sent time.Duration // when its last try by plain HTTP began
 }
 
 func newClient(t *testing.T, addrs []string) *client.Client {
@@ -55,11 +58,18 @@ func newClient(t *testing.T, addrs []string) *client.Client {
 	return cl
 }
 
+// goCaller makes by plain HTTP the calls that have no viaClient.
+func goCaller(t *testing.T, cl *client.Client, addrs []string) *caller {
+	transport := new(http.Transport)
+	t.Cleanup(transport.CloseIdleConnections)
+	return &caller{style: "Go client", client: cl, addrs: addrs, http: transport, firstTry: patientTry, retries: true}
+}
+
 // goCallers share two clients, so that their writes are coalesced.
 func goCallers(t *testing.T, addrs []string, count int) (callers []*caller) {
 	clients := []*client.Client{newClient(t, addrs), newClient(t, addrs)}
 	for i := range count {
-		callers = append(callers, &caller{style: "Go client", client: clients[i%len(clients)]})
+		callers = append(callers, goCaller(t, clients[i%len(clients)], addrs))
 	}
 	return callers
 }
@@ -87,10 +97,21 @@ func mixedCallers(t *testing.T, addrs []string) []*caller {
 type request struct {
 	name               string // for the summary
 	method, path, body string
+	ifMatch            uint64     // unless it is 0
 	refusals           []api.Code // that are answers; any other fails the test
 }
 
 func (r request) writes() bool { return r.method != http.MethodGet }
+
+// inJob returns a request on a path under a job.
+func inJob(name, method string, job uint32, path string, refusals ...api.Code) request {
+	return request{name: name, method: method, path: fmt.Sprint("/v1/jobs/", job, path), refusals: refusals}
+}
+
+func (r request) with(format string, args ...any) request {
+	r.body = fmt.Sprintf(format, args...)
+	return r
+}
 
 // An outcome is what a caller knows of a call.
 type outcome int
@@ -109,11 +130,11 @@ type result[Reply any] struct {
 	err     error
 }
 
-// call makes a request or, if the caller has a Go client, runs viaClient.
+// call makes a request or, if the caller has a Go client, runs viaClient if that is not nil.
 func call[Reply any](c *caller, req request, viaClient func(context.Context, *client.Client) (Reply, error)) result[Reply] {
 	var r result[Reply]
 	r.caller, r.begin = c.id, c.load.now()
-	if c.client != nil {
+	if c.client != nil && viaClient != nil {
 		r.reply, r.err = viaClient(context.Background(), c.client)
 	} else {
 		r.err = c.send(req, &r.reply)
@@ -168,6 +189,7 @@ func (c *caller) try(req request, key string, limit time.Duration, reply any) er
 	if c.addr == "" || c.rand.IntN(8) == 0 {
 		c.addr = pick(c.rand, c.addrs...)
 	}
+	c.sent = c.load.now()
 	connected := false
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
@@ -194,6 +216,9 @@ func (c *caller) exchange(ctx context.Context, req request, key string, reply an
 	if key != "" && req.writes() {
 		r.Header.Set("Idempotency-Key", key)
 	}
+	if req.ifMatch != 0 {
+		r.Header.Set("If-Match", fmt.Sprintf(`"%d"`, req.ifMatch))
+	}
 	resp, err := c.http.RoundTrip(r)
 	if err != nil {
 		return err
@@ -205,10 +230,39 @@ func (c *caller) exchange(ctx context.Context, req request, key string, reply an
 	}
 	var refusal api.ErrorReply
 	switch {
-	case resp.StatusCode == http.StatusOK && json.Unmarshal(body, reply) == nil:
+	case resp.StatusCode == http.StatusOK && decode(resp.Header, body, reply) == nil:
 		return nil
 	case json.Unmarshal(body, &refusal) == nil && refusal.Error != nil:
 		return refusal.Error
 	}
 	return api.Code("malformed").Errorf("%s: %q", resp.Status, body)
+}
+
+func decode(header http.Header, body []byte, reply any) (err error) {
+	meta, raw := reply.(*api.Meta)
+	if !raw {
+		return json.Unmarshal(body, reply)
+	}
+	meta.Value = body
+	meta.Version, err = strconv.ParseUint(strings.Trim(header.Get("ETag"), `"`), 10, 64)
+	return err
+}
+
+// A page is one part of a list.
+type page[Item any] struct {
+	Items []Item `json:"items"`
+	Next  string `json:"next"`
+}
+
+// listAll reads a whole list, for a check.
+func listAll[Item any](c *caller, path string) (items []Item, err error) {
+	for cursor := ""; ; {
+		var p page[Item]
+		if err := c.send(request{method: http.MethodGet, path: path + cursor}, &p); err != nil {
+			return nil, fmt.Errorf("list %s: %w", path, err)
+		}
+		if items, cursor = append(items, p.Items...), "?cursor="+url.QueryEscape(p.Next); p.Next == "" {
+			return items, nil
+		}
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/anishathalye/porcupine"
+
+	"github.com/nsd/nsd/api"
 )
 
 // The checks are themselves checked, on histories whose verdict is plain.
@@ -76,4 +78,54 @@ func TestJobModelJudges(t *testing.T) {
 		{"back from the dead", false, []jobStep{deleted, read(5, 0)}},
 		{"gone with no delete", false, []jobStep{reserved, {span: during(5, 6), notFound: true}}},
 	})
+}
+
+func TestKeyModelJudges(t *testing.T) {
+	put := keyStep{span: during(1, 2), verb: "put", arg: 10, value: 10, version: 5}
+	add := keyStep{span: during(3, never), verb: "add", arg: 1}
+	deleted := keyStep{span: during(3, 4), verb: "delete", ifVersion: 5}
+	swap := func(version uint64, refused bool) keyStep {
+		return keyStep{span: during(5, 6), verb: "put", ifVersion: 5, refused: refused, version: version}
+	}
+	read := func(value int64, version uint64) keyStep {
+		return keyStep{span: during(7, 8), verb: "get", value: value, version: version}
+	}
+	judge(t, []judged[keyStep]{
+		{"an open add foils a swap", true, []keyStep{put, add, swap(0, true), read(11, 6)}},
+		{"an open add acts twice", false, []keyStep{put, add, read(12, 7)}},
+		{"two swaps win", false, []keyStep{put, swap(6, false), swap(7, false)}},
+		{"a swap fails for nothing", false, []keyStep{put, swap(0, true)}},
+		{"read after a delete", false, []keyStep{put, deleted, read(10, 5)}},
+		{"a version repeats", false, []keyStep{put, deleted, {span: during(5, 6), verb: "put", version: 5}}},
+	})
+}
+
+func TestMemberAndTaskChecksJudge(t *testing.T) {
+	type seen = []sighting
+	type calls = []taskCall
+	first, second, open := during(1, 2), during(3, 4), during(1, never)
+	is := func(when span, incarnation uint64, state api.MemberState) sighting {
+		return sighting{span: when, id: "a", incarnation: incarnation, state: state}
+	}
+	ranked := func(id string, rank uint32) sighting { return sighting{id: id, rank: rank, size: 2} }
+	beat, pair := sighting{span: first, incarnation: 1, heard: 1}, seen{ranked("a", 0), ranked("b", 1)}
+	done := []api.Task{{State: api.Done, Attempt: 2, Payload: []byte("p"), Result: []byte("r")}}
+	for want, err := range map[string]error{
+		"fenced incarnation acted": checkFencing(seen{is(first, 1, fenced), is(second, 1, api.Registered)}),
+		"incarnation 2 was":        checkFencing(seen{is(first, 2, api.Registered), is(second, 1, api.Registered)}),
+		"early":                    checkTimeouts(seen{beat, is(second, 1, api.TimedOut)}, 4),
+		"hole":                     checkLists([][]api.Member{{{Rank: new(uint32(1)), Placement: &api.Placement{Size: 1}}}}),
+		"ranks differ":             checkRanks(append(pair, ranked("c", 1))),
+		"before b arrived":         checkBarriers(pair, []arrival{{span: first, id: "a", released: true}, {span: second, id: "b"}}),
+		"submit was lost":          checkSubmits(done, calls{{first, 1, 0, "q"}}),
+		"acted twice":              checkSubmits(append(done, api.Task{Task: 1, Payload: []byte("p")}), calls{{open, 0, 0, "p"}}),
+		"given twice":              checkClaims(done, calls{{first, 0, 1, "p"}, {second, 0, 1, "p"}}),
+		"no complete explains":     checkResults(done, calls{{open, 0, 1, "r"}}, nil),
+		"result was lost":          checkResults(done, calls{{first, 0, 1, "s"}, {open, 0, 2, "r"}}, nil),
+		"result changed":           checkResults(done, calls{{first, 0, 2, "r"}}, calls{{second, 0, 2, ""}}),
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
 }

@@ -99,3 +99,15 @@ func lines[T any](items []T) string {
 	}
 	return b.String()
 }
+
+// A journal holds what many callers saw.
+type journal[Entry any] struct {
+	mu      sync.Mutex
+	entries []Entry
+}
+
+func (j *journal[Entry]) add(e Entry) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.entries = append(j.entries, e)
+}

@@ -22,6 +22,7 @@ const (
 type jobs struct {
 	current [jobsAtOnce]atomic.Pointer[busyJob]
 	calls   history[uint32, jobState, jobStep]
+	firstID uint32
 	ids     ledger
 }
 
@@ -30,7 +31,7 @@ type busyJob struct {
 	writes atomic.Int64
 }
 
-func newJobs() *jobs { return new(jobs) }
+func newJobs(c *caller) *jobs { return &jobs{firstID: createJob(c, api.CreateJob{}) + 1} }
 
 type jobState struct {
 	nextVpid uint32
@@ -129,6 +130,8 @@ func (w *jobs) read(c *caller) {
 	}
 }
 
+func (*jobs) thin() error { return nil }
+
 func (w *jobs) check(c *caller) error {
 	final := span{begin: c.load.now()}
 	listed := map[uint32]api.Job{}
@@ -145,7 +148,7 @@ func (w *jobs) check(c *caller) error {
 	}
 
 	var badIDs, badVpids error
-	if err := w.ids.check(0, next.Job); err != nil {
+	if err := w.ids.check(w.firstID, next.Job); err != nil {
 		badIDs = fmt.Errorf("job IDs: %w", err)
 	}
 	for id, steps := range w.calls.steps {

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -11,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/testcluster"
 )
 
@@ -20,18 +21,42 @@ import (
 type workload interface {
 	write(*caller)
 	read(*caller)
-	// check runs once all calls have ended and the cluster is whole. Its caller
-	// uses the Go client.
+	// thin says what it has yet to see for its check to prove anything.
+	thin() error
+	// check runs once all calls have ended and the cluster is whole.
 	check(*caller) error
 }
 
-func newWorkloads() []workload { return []workload{newTags(), newJobs()} }
+// newWorkloads makes jobs last, as that accounts for every later job ID.
+func newWorkloads(c *caller) []workload {
+	return []workload{newTags(), newKeys(), newTeams(c), newTasks(c), newJobs(c)}
+}
+
+// createJob is for a workload to set itself up.
+func createJob(c *caller, op api.CreateJob) uint32 {
+	job, err := c.client.CreateJob(c.load.t.Context(), op)
+	if err != nil {
+		c.load.t.Fatal(err)
+	}
+	return job.Job
+}
+
+// A sign counts something that a workload must have seen.
+type sign struct{ atomic.Int64 }
+
+func (s *sign) need(what string) error {
+	if s.Load() == 0 {
+		return errors.New("it has not seen " + what)
+	}
+	return nil
+}
 
 // A load is callers running workloads.
 type load struct {
 	t         *testing.T
 	began     time.Time
 	workloads []workload
+	auditor   *caller // sets them up and checks them
 	stop      func()
 
 	writes       atomic.Int64 // that were acknowledged
@@ -44,11 +69,11 @@ type load struct {
 	open     int64            // writes of unknown outcome
 }
 
-func startLoad(t *testing.T, p plan, callers []*caller) *load {
-	l := &load{
-		t: t, began: time.Now(), workloads: newWorkloads(),
-		byRoute: map[string]int64{}, byCaller: map[string]int64{},
-	}
+func startLoad(t *testing.T, p plan, addrs []string, callers []*caller) *load {
+	l := &load{t: t, began: time.Now(), byRoute: map[string]int64{}, byCaller: map[string]int64{}}
+	l.auditor = goCaller(t, newClient(t, addrs), addrs)
+	l.auditor.load, l.auditor.id, l.auditor.rand = l, -1, rand.New(rand.NewPCG(p.seed, 99))
+	l.workloads = newWorkloads(l.auditor)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	for i, c := range callers {
@@ -116,9 +141,25 @@ func (l *load) awaitWrites() {
 	})
 }
 
-func (l *load) check(cl *client.Client) {
+// thin is nil once every workload has seen all that it must.
+func (l *load) thin() (err error) {
 	for _, w := range l.workloads {
-		if err := w.check(&caller{load: l, client: cl}); err != nil {
+		err = errors.Join(err, w.thin())
+	}
+	return err
+}
+
+// finish stops the load, once that has seen enough.
+func (l *load) finish() {
+	if !l.t.Failed() {
+		testcluster.Eventually(l.t, "the run to be thick enough to prove anything", l.thin)
+	}
+	l.stop()
+}
+
+func (l *load) check() {
+	for _, w := range l.workloads {
+		if err := w.check(l.auditor); err != nil {
 			l.t.Errorf("VIOLATION: %v", err)
 		}
 	}

@@ -51,7 +51,7 @@ func TestFaults(t *testing.T) {
 	p := readPlan(t)
 	t.Logf("NSD_FAULTS_SEED=%d", p.seed)
 	bed := newTestbed(t, p.seed, "--snapshot-bytes", p.snapshotBytes)
-	load := startLoad(t, p, mixedCallers(t, bed.addrs()))
+	load := startLoad(t, p, bed.addrs(), mixedCallers(t, bed.addrs()))
 	s := newSchedule(bed, load, p.seed)
 	for load.now() < p.duration || s.total() < p.faults || load.answered() < p.calls || !s.hadEveryKind() {
 		s.playRound()
@@ -59,10 +59,10 @@ func TestFaults(t *testing.T) {
 			break
 		}
 	}
-	load.stop()
+	load.finish()
 	elapsed := load.now()
 
-	load.check(bed.admin)
+	load.check()
 	hash := bed.compareHashes()
 	installed := bed.countInLogs("sending a snapshot")
 	t.Logf("seed %d, %v: %v; %v; %d terms, %d snapshots sent, hash %.12s at index %d",
@@ -80,7 +80,7 @@ func TestFaults(t *testing.T) {
 func TestRollingRestartShowsTheClientNoError(t *testing.T) {
 	p := readPlan(t)
 	cluster := testcluster.Start(t, 3)
-	load := startLoad(t, p, goCallers(t, cluster.Addrs(), 16))
+	load := startLoad(t, p, cluster.Addrs(), goCallers(t, cluster.Addrs(), 16))
 	load.awaitWrites()
 	for range 2 {
 		leader := cluster.Leader()
@@ -92,12 +92,12 @@ func TestRollingRestartShowsTheClientNoError(t *testing.T) {
 			load.awaitWrites()
 		}
 	}
-	load.stop()
+	load.finish()
 
 	if err := load.firstFailure.Load(); err != nil {
 		t.Errorf("a call failed: %v", *err)
 	}
-	load.check(cluster.Client())
+	load.check()
 	cluster.WaitEqual()
 	t.Log(load)
 }

@@ -15,7 +15,7 @@ import (
 // callers crowd around the newest: some known, some on their way, some absent.
 type tags struct {
 	newest, acknowledged atomic.Int64
-	absent               atomic.Int64 // reads that found nothing
+	absent               sign // reads that found nothing
 	named                history[string, tagState, tagStep]
 	ids                  ledger
 }
@@ -97,10 +97,9 @@ func (w *tags) read(c *caller) {
 
 func asTag(id uint32, err error) (api.Tag, error) { return api.Tag{Tag: id}, err }
 
+func (w *tags) thin() error { return w.absent.need("an absent name") }
+
 func (w *tags) check(c *caller) error {
-	if w.absent.Load() == 0 {
-		return errors.New("too thin to prove anything: no absent name was read")
-	}
 	final := span{begin: c.load.now()}
 	listed, next := map[string]uint32{}, uint32(api.FirstTag)
 	for tag, err := range c.client.Tags(context.Background()) {
