@@ -21,7 +21,7 @@ func (completionCmd) Help() string {
 
 func (c *completionCmd) Run(out *printer) error {
 	out.text(nil, completionScripts[c.Shell])
-	return nil
+	return out.flush()
 }
 
 // Each script asks the program what may come next, so it never goes out of date.
@@ -75,7 +75,7 @@ func (c *completeCmd) Run(command *kong.Context, out *printer) error {
 			out.row(nil, o.word, o.help)
 		}
 	}
-	return nil
+	return out.flush()
 }
 
 type offer struct{ word, help string }
