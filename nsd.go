@@ -128,6 +128,7 @@ func (s *Server) replicaConfig(cfg Config, port net.Listener, metrics *prometheu
 func (s *Server) transportConfig(cfg Config, metrics *prometheus.Registry) transport.Config {
 	tc := transport.Config{
 		Backend:   s.replica,
+		ClusterID: s.replica.ClusterID,
 		Token:     cfg.Token,
 		ReadToken: cfg.ReadToken,
 		Hosts:     []string{hostOf(cfg.HTTP), hostOf(s.httpAddr)},

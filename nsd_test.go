@@ -109,3 +109,16 @@ func TestMetrics(t *testing.T) {
 		}
 	}
 }
+
+func TestAClientTakesNoIDFromANewClusterAtTheOldAddress(t *testing.T) {
+	t.Parallel()
+	cfg := config(t, "a")
+	old := start(t, cfg)[0]
+	c := connect(t, old)
+	_, err := c.AssignTag(t.Context(), "x")
+	must(t, err, old.Close())
+	cfg.DataDir = t.TempDir()
+	start(t, cfg)
+	_, err = c.AssignTag(t.Context(), "y")
+	wantLine(t, err, "belongs to cluster")
+}

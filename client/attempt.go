@@ -20,6 +20,7 @@ const (
 	// maxReplyBytes is far above any reply of nsd's that is not a stream.
 	maxReplyBytes = 64 << 20
 	maxRetryAfter = 5 * time.Second
+	statusPath    = "/v1/status"
 )
 
 var (
@@ -99,7 +100,7 @@ func (a *attempt) greet() error {
 	var status api.Status
 	err := a.exchange(a.ctx, &request{
 		method: http.MethodGet,
-		path:   "/v1/status",
+		path:   statusPath,
 		decode: func(_ http.Header, body []byte) error {
 			if json.Unmarshal(body, &status) != nil || status.State == "" {
 				return errors.New("no status of a server")
@@ -158,6 +159,10 @@ func (c *Client) roundTrip(ctx context.Context, n *node, r *request) (*http.Resp
 	}
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	// The greeting may be old, and another cluster may have taken the address since.
+	if cluster := c.roster.cluster(); cluster != "" && r.path != statusPath {
+		req.Header.Set("Nsd-Cluster", cluster)
 	}
 	maps.Copy(req.Header, r.header)
 	return c.transport.RoundTrip(req)

@@ -141,7 +141,9 @@ func (c *Client) drain() {
 			r.since = b.lastJoined // its callers sat through the last batch's trouble
 		}
 		b.err = c.do(ctx, r)
-		served = b.err == nil
+		if served = b.err == nil; served && r.doubted {
+			b.doubtNoSpace()
+		}
 		cancel(nil)
 		close(b.done)
 		if len(b.parts) > 1 {
@@ -224,6 +226,17 @@ func (b *batch) encode() (body []byte, key string) {
 		}
 	}
 	return append(body[:len(body)-len(",")], batchClose...), key
+}
+
+// doubtNoSpace takes back "not applied". A refusal uses up no key, so an earlier
+// attempt that is still on its way could act once there is room.
+func (b *batch) doubtNoSpace() {
+	for i, result := range b.results {
+		if refusal := decodeError(result); refusal != nil && refusal.Code == api.NoSpace {
+			refusal.Code = api.OutcomeUnknown
+			b.results[i], _ = json.Marshal(api.ErrorReply{Error: refusal}) // it was JSON a moment ago
+		}
+	}
 }
 
 func (b *batch) decode(_ http.Header, body []byte) error {

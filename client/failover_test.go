@@ -180,3 +180,16 @@ func TestHonoursRetryAfter(t *testing.T) {
 	mustAssign(t, s.client(t, ample), "x")
 	equal(t, "paused for a second", time.Since(began) >= time.Second, true)
 }
+
+func TestNoSpaceAfterALostReplyIsAnUnknownOutcome(t *testing.T) {
+	full := func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, map[string]any{"results": []api.ErrorReply{{Error: &api.Error{Code: api.NoSpace, Message: "full"}}}})
+	}
+	m := newCluster(t, 1)
+	m.servers[0].on("/v1/batch", inTurn(full, refuse(api.OutcomeUnknown), full))
+	c := m.servers[0].client(t, ample)
+	_, err := c.NewTag(t.Context())
+	wantError(t, err, api.NoSpace)
+	_, err = c.NewTag(t.Context())
+	wantError(t, err, api.OutcomeUnknown, "full")
+}

@@ -41,6 +41,8 @@ type request struct {
 	waitUntil time.Time // the end of the server's wait, if there is one
 	since     time.Time // when the caller's patience began, if before now
 
+	doubted bool // set if an attempt that got no answer may yet be applied
+
 	// A 200 goes to one of these. An error from decode means that the reply is
 	// not nsd's.
 	decode func(header http.Header, body []byte) error
@@ -127,7 +129,7 @@ func (c *Client) try(ctx context.Context, n *node, r *request, t *trail) (done b
 		return true, f.error
 	}
 	if err != nil && r.writes && a.mayHaveApplied(err) {
-		t.uncertain = true
+		t.uncertain, r.doubted = true, true
 	}
 	if err == nil || a.conns > 0 && settles(err, t.uncertain) {
 		c.roster.served(n)

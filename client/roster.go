@@ -189,6 +189,12 @@ func (r *roster) failureSince(n *node, t time.Time) error {
 	return nil
 }
 
+func (r *roster) cluster() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.clusterID
+}
+
 func (r *roster) hasMet() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

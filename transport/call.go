@@ -73,7 +73,20 @@ func (c *call) run(rt *route) (err error) {
 		return err
 	}
 	c.admitted = rt.needs != anyone
+	if err := c.checkCluster(); err != nil {
+		return err
+	}
 	return rt.handle(c)
+}
+
+// checkCluster protects a client from a new cluster at an old address, whose IDs
+// would collide with those that it holds.
+func (c *call) checkCluster() error {
+	wanted := c.r.Header["Nsd-Cluster"]
+	if len(wanted) == 0 || c.cluster == nil || !c.admitted || wanted[0] == c.cluster() {
+		return nil
+	}
+	return api.Unavailable.Errorf("this node is not of the cluster %q; ask one that is", clip(wanted[0]))
 }
 
 // hold counts n more bytes against the node's quota until the call ends.

@@ -23,10 +23,10 @@ func transfer(c *call, req api.Transfer) (api.Leadership, error) {
 }
 
 func verify(c *call, _ none) (api.Verification, error) {
-	if err := c.scans.take(1); err != nil {
+	if err := c.audits.take(1); err != nil {
 		return api.Verification{}, err
 	}
-	defer c.scans.release(1)
+	defer c.audits.release(1)
 	return c.backend.Verify(c.r.Context())
 }
 

@@ -11,6 +11,7 @@ const (
 	maxBodyBytesHeld = 256 << 20
 	maxWaiters       = 200_000
 	maxScans         = 8
+	maxAudits        = 4 // apart, so that slow readers cannot keep the operator from a backup
 
 	// freeBodyBytes of each request are not counted. They cost no more than its
 	// connection does, and large bodies then cannot crowd out small ones.

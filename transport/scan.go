@@ -21,19 +21,19 @@ func dumpKind(c *call, req reading[dumpRef]) error {
 	if err := fsm.CheckDump(kind); err != nil {
 		return err
 	}
-	return c.stream(req.Stale, textType, func(s *fsm.State, w io.Writer) error { return s.Dump(w, kind) })
+	return c.stream(&c.scans, req.Stale, textType, func(s *fsm.State, w io.Writer) error { return s.Dump(w, kind) })
 }
 
 func backup(c *call, req reading[none]) error {
-	return c.stream(req.Stale, binaryType, (*fsm.State).Save)
+	return c.stream(&c.audits, req.Stale, binaryType, (*fsm.State).Save)
 }
 
 // stream sends what write makes of one consistent view of the state.
-func (c *call) stream(stale bool, contentType []string, write func(*fsm.State, io.Writer) error) error {
-	if err := c.scans.take(1); err != nil {
+func (c *call) stream(slots *quota, stale bool, contentType []string, write func(*fsm.State, io.Writer) error) error {
+	if err := slots.take(1); err != nil {
 		return err
 	}
-	defer c.scans.release(1)
+	defer slots.release(1)
 	if err := c.catchUp(stale); err != nil {
 		return err
 	}

@@ -68,6 +68,9 @@ type Config struct {
 	// Hosts are the node's own host names. On loopback with no token, a request
 	// must be addressed to one of them, to localhost or to a loopback IP.
 	Hosts []string
+	// ClusterID, if not nil, returns the node's cluster. A request whose Nsd-Cluster
+	// header names another is refused.
+	ClusterID func() string
 	// Metrics gets the request metrics, and is served at /metrics.
 	Metrics *prometheus.Registry
 	Logger  *slog.Logger
@@ -88,12 +91,13 @@ type Server struct {
 	backend Backend
 	log     *slog.Logger
 	guard   guard
+	cluster func() string
 	metrics *metrics
 	http    *http.Server
 	tls     bool
 
-	bodyBytes, waiters, scans quota
-	handlers                  sync.Map // of each name's handler
+	bodyBytes, waiters, scans, audits quota
+	handlers                          sync.Map // of each name's handler
 
 	stopping context.Context // done once Shutdown is called
 	stop     context.CancelFunc
@@ -108,10 +112,12 @@ func newServer(cfg Config, routes []route) *Server {
 		backend:   cfg.Backend,
 		log:       cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		guard:     newGuard(cfg),
+		cluster:   cfg.ClusterID,
 		tls:       cfg.TLS != nil,
 		bodyBytes: quota{limit: maxBodyBytesHeld, of: "bytes of requests and replies in memory"},
 		waiters:   quota{limit: maxWaiters, of: "waiting requests"},
-		scans:     quota{limit: maxScans, of: "dumps, backups and hashes at once"},
+		scans:     quota{limit: maxScans, of: "dumps and hashes at once"},
+		audits:    quota{limit: maxAudits, of: "backups and verifications at once"},
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.metrics = newMetrics(cmp.Or(cfg.Metrics, prometheus.NewRegistry()), &s.waiters)

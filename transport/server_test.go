@@ -95,9 +95,10 @@ func TestTooManyScans(t *testing.T) {
 	n.onSync.Store(held)
 	dump := n.begin("GET /v1/dump", "")
 	<-entered
-	for _, line := range []string{"GET /v1/dump/tags", "GET /v1/backup", "GET /v1/hash", "POST /v1/cluster/verify"} {
+	for _, line := range []string{"GET /v1/dump/tags", "GET /v1/hash"} {
 		n.do(line, "").fails(api.Overloaded, "dumps").has("Retry-After", "1")
 	}
+	n.do("GET /v1/backup?stale=true", "").ok()
 	close(open)
 	(<-dump).ok()
 	n.do("GET /v1/hash", "").ok()

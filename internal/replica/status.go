@@ -37,7 +37,7 @@ func (r *Replica) Status() api.Status {
 		State:        r.state(v),
 		Leader:       v.leader.name(),
 		Term:         v.term,
-		ClusterID:    r.identity.Load().Cluster,
+		ClusterID:    r.ClusterID(),
 		Version:      r.cfg.Version,
 		AppliedIndex: r.machine.Index(),
 	}
@@ -46,6 +46,9 @@ func (r *Replica) Status() api.Status {
 	}
 	return status
 }
+
+// ClusterID is empty until the node has found its cluster.
+func (r *Replica) ClusterID() string { return r.identity.Load().Cluster }
 
 func (r *Replica) state(v *view) api.NodeState {
 	switch {
