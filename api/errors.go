@@ -27,6 +27,7 @@ const (
 	Unavailable        Code = "unavailable"     // not applied
 	OutcomeUnknown     Code = "outcome_unknown" // may have been applied
 	NoSpace            Code = "no_space"        // not applied
+	HandlerFailed      Code = "handler_failed"  // the function of an embedding program did
 )
 
 var statuses = map[Code]int{
@@ -45,6 +46,7 @@ var statuses = map[Code]int{
 	Unavailable:        http.StatusServiceUnavailable,
 	OutcomeUnknown:     http.StatusGatewayTimeout,
 	NoSpace:            http.StatusInsufficientStorage,
+	HandlerFailed:      http.StatusInternalServerError,
 }
 
 func (c Code) Error() string { return string(c) }

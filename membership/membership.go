@@ -32,7 +32,7 @@ type Subject uint8
 const (
 	Detail  Subject = iota // nothing that can be waited for
 	Epoch                  // of the job
-	Member                 // it went, or was replaced
+	Member                 // it registered, or went
 	Group                  // it drained
 	Barrier                // it was released or deleted
 )

@@ -10,10 +10,6 @@ import (
 
 type handler = func(ctx context.Context, body []byte) ([]byte, error)
 
-// handlerFailed has status 500. Any other code would tell the caller to retry, or
-// that the request was at fault.
-const handlerFailed api.Code = "handler_failed"
-
 // Handle makes POST /v1/handlers/{name} call h. It is safe while the server runs.
 func (s *Server) Handle(name string, h func(ctx context.Context, body []byte) ([]byte, error)) error {
 	if err := api.CheckName("the handler's name", name); err != nil {
@@ -52,12 +48,12 @@ func (c *call) runHandler(name string, h handler, body []byte) (reply []byte, er
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.log.Error("a handler panicked", "handler", name, "panic", cause, "stack", string(debug.Stack()))
-			err = handlerFailed.Errorf("the handler %q panicked; the server's log has the cause", name)
+			err = api.HandlerFailed.Errorf("the handler %q panicked; the server's log has the cause", name)
 		}
 	}()
 	reply, err = h(c.r.Context(), body)
 	if _, coded := errors.AsType[*api.Error](err); err != nil && !coded {
-		err = handlerFailed.Errorf("the handler %q failed: %v", name, err)
+		err = api.HandlerFailed.Errorf("the handler %q failed: %v", name, err)
 	}
 	return reply, err
 }

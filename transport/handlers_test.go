@@ -37,9 +37,9 @@ func TestHandlersThatFail(t *testing.T) {
 		}
 		panic("secret")
 	}))
-	n.do("POST /v1/handlers/f", "panic").fails(handlerFailed, `"f" panicked`)
+	n.do("POST /v1/handlers/f", "panic").fails(api.HandlerFailed, `"f" panicked`)
 	n.do("POST /v1/handlers/f", "coded").fails(api.Conflict, "busy")
-	n.do("POST /v1/handlers/f", "plain").fails(handlerFailed, `"f" failed: unexpected EOF`)
+	n.do("POST /v1/handlers/f", "plain").fails(api.HandlerFailed, `"f" failed: unexpected EOF`)
 }
 
 func TestHandleRefusesWhatCouldNotBeCalled(t *testing.T) {
