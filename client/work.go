@@ -133,8 +133,17 @@ func (w *worker) serve(ctx context.Context, s *Session) error {
 		return err
 	}
 	err := w.outcome(ctx)
-	s.leaveSoon(err == nil)
+	s.leaveSoon(err == nil && (s.Rank() < 0 || w.queueIsDone()))
 	return err
+}
+
+// queueIsDone keeps ranked workers that go home early from finishing their job,
+// whose tasks could then never run.
+func (w *worker) queueIsDone() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	q, err := w.client.Queue(ctx, w.Job)
+	return err == nil && q.Pending+q.Running == 0
 }
 
 func (w *worker) watchFinish() {

@@ -21,13 +21,15 @@ func (t *tx) claimTasks(op api.ClaimTasks) (api.Claim, error) {
 		most = *op.Max
 	}
 	t.editQueue(op.Job, func(e *queue.Edit) {
-		if op.Holding != nil {
+		if op.Holding != nil && !t.command.Woken {
 			e.HandBack(op.Incarnation, op.Holding)
 		}
 		if !claim.Shutdown {
 			claim.Tasks = e.Claim(queue.Worker{Member: op.Member, Host: member.Host, Incarnation: member.Incarnation}, most)
 		}
 	})
+	// A retry of this claim may be waiting on another node, and must find its reply.
+	t.note(len(claim.Tasks) > 0, MemberTopic(op.Job, op.Member))
 	return claim, nil
 }
 
@@ -68,7 +70,9 @@ func ClaimIn(command []byte) (op api.ClaimTasks, key string, ok bool) {
 	if err != nil || name != op.OpName() {
 		return op, "", false
 	}
-	rest, err = record.Decode(rest, &op)
+	if rest, err = record.Decode(rest, &op); head.Woken {
+		op.Holding = nil
+	}
 	return op, head.Key, err == nil && len(rest) == 0
 }
 

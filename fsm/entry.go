@@ -34,6 +34,9 @@ type Command struct {
 	// Caller is the client's IP, for an operation that defaults to it. A retry may
 	// come from another.
 	Caller string
+	// Woken marks a later try of a claim that waits. The member sent it a while ago,
+	// so it is no sign of life, and what it says that the member holds is out of date.
+	Woken bool
 }
 
 // commandHead precedes a command's request, which is the batch flag and then
@@ -42,11 +45,12 @@ type commandHead struct {
 	Key    string `codec:"key,omitempty"`
 	WaitMs int64  `codec:"wait_ms,omitempty"`
 	Caller string `codec:"caller,omitempty"`
+	Woken  bool   `codec:"woken,omitempty"`
 }
 
 // Encode returns the command as it stands in an entry.
 func (c Command) Encode() []byte {
-	return c.appendRequest(record.Append(make([]byte, 0, 128), commandHead{c.Key, c.Wait.Milliseconds(), c.Caller}))
+	return c.appendRequest(record.Append(make([]byte, 0, 128), commandHead{c.Key, c.Wait.Milliseconds(), c.Caller, c.Woken}))
 }
 
 func (c Command) appendRequest(buf []byte) []byte {

@@ -7,7 +7,7 @@ import (
 )
 
 func (t *tx) register(op api.Register) (api.Member, error) {
-	return t.Members.Register(world{t}, op, t.caller)
+	return t.Members.Register(world{t}, op, t.command.Caller)
 }
 
 func (t *tx) unregister(op api.Unregister) (api.Member, error) {
@@ -45,6 +45,9 @@ func groupGrows(s *State, op api.JoinGroup) bool { return !s.Members.InGroup(op)
 
 // speak refuses an operation of a member that is not live in that incarnation.
 func (t *tx) speak(job uint32, id string, incarnation uint64) error {
+	if t.command.Woken {
+		return t.Members.Live(job, id, incarnation)
+	}
 	return t.Members.Heard(membership.Ref{Job: job, ID: id, Incarnation: incarnation})
 }
 

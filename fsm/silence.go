@@ -50,7 +50,7 @@ func (t *tx) heard(op Heard) (api.Empty, error) {
 // arrival at the leader counts as a heartbeat.
 func (c Command) Speakers() (speakers []membership.Ref) {
 	for _, op := range c.Ops {
-		if who := speaker(op); who.Incarnation != 0 {
+		if who := speaker(op); who.Incarnation != 0 && !c.Woken {
 			speakers = append(speakers, who)
 		}
 	}

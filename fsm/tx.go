@@ -12,10 +12,10 @@ type tx struct {
 	// logged in, by a node that lost the lead and won it back.
 	outdated bool
 
-	caller  string  // where the current command came from
-	changed bool    // whether the current command changed anything
-	touched []Topic // whose waiters to wake when the entry is done
-	offers  []offer // and whose workers
+	command commandHead // of the current one
+	changed bool        // whether the current command changed anything
+	touched []Topic     // whose waiters to wake when the entry is done
+	offers  []offer     // and whose workers
 }
 
 // note records, if changed is true, that the state did, and whom that concerns.
@@ -28,7 +28,7 @@ func (t *tx) note(changed bool, topics ...Topic) {
 
 // run applies one command. An error means that its first results cannot be read.
 func (t *tx) run(c logged) (Outcome, error) {
-	t.caller = c.Caller
+	t.command = c.commandHead
 	if c.Key == "" {
 		return Outcome{Results: t.applyAll(c.ops)}, nil
 	}

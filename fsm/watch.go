@@ -39,7 +39,7 @@ func TypeTopic(name string) Topic { return Topic{kind: typeTopic, name: name} }
 // for something within a job watches this too.
 func JobTopic(job uint32) Topic { return Topic{kind: jobTopic, job: job} }
 
-// MemberTopic changes when a member registers, goes or is replaced.
+// MemberTopic changes when a member registers, goes, is replaced or takes tasks.
 func MemberTopic(job uint32, id string) Topic { return Topic{kind: memberTopic, job: job, name: id} }
 
 // GroupTopic changes when a group drains.

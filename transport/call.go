@@ -37,6 +37,7 @@ type call struct {
 	held      int64 // bytes of its bodies in memory
 	admitted  bool  // it may learn the leader's address
 	submitted bool  // its write is committed
+	woken     bool  // it has been to the leader, and waited since
 	begun     bool  // its status is sent
 }
 

@@ -55,6 +55,7 @@ func claim(c *call, op api.ClaimTasks, wait time.Duration) (api.Claim, error) {
 	if done || err != nil || wait == 0 {
 		return cl.reply, err
 	}
+	c.woken = true
 	if done, err = c.block(patience{Wait: wait}, cl.takeTurn); done || err != nil {
 		return cl.reply, err
 	}
@@ -80,11 +81,13 @@ func (cl *claimant) try() (done bool, err error) {
 	return done, err
 }
 
-// look reports whether this node sees a task to claim. If not, it sets the reply.
+// look reports whether this node sees a task to claim, or a reply under the claim's
+// key. If not, it sets the reply.
 func (cl *claimant) look() (work bool, err error) {
 	op := cl.op
-	op.Holding = nil // what it did not hold went back on arrival
-	cl.reply, work, err = cl.backend.Machine().WouldClaim(op, "")
+	op.Holding = nil              // what it did not hold went back on arrival
+	key, _ := cl.idempotencyKey() // the first try has checked it
+	cl.reply, work, err = cl.backend.Machine().WouldClaim(op, key)
 	return work, err
 }
 

@@ -47,7 +47,7 @@ func commit[Reply any](c *call, op api.Op, wait time.Duration) (reply Reply, rep
 	if err := op.Validate(); err != nil {
 		return reply, false, err
 	}
-	outcome, err := c.submit(fsm.Command{Ops: []api.Op{op}, Wait: wait})
+	outcome, err := c.submit(fsm.Command{Ops: []api.Op{op}, Wait: wait, Woken: c.woken})
 	if err != nil {
 		return reply, false, err
 	}

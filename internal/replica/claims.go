@@ -2,12 +2,10 @@ package replica
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/fsm"
-	"github.com/nsd/nsd/membership"
 )
 
 // claims keeps empty claims out of the log. A new task wakes a worker on every
@@ -37,10 +35,9 @@ func (l *leadership) claim(ctx context.Context, command []byte, op api.ClaimTask
 			}
 			continue
 		}
-		// Outside the log it is a heartbeat and a read. The log words any refusal.
-		_, err := l.heartbeat(ctx, membership.Ref{Job: op.Job, ID: op.Member, Incarnation: op.Incarnation})
-		if err != nil && !errors.Is(err, api.Fenced) && !errors.Is(err, api.NotFound) {
-			return fsm.Outcome{}, asUnavailable(err)
+		// Outside the log it is a read. The log words any refusal.
+		if err := l.catchUp(ctx); err != nil {
+			return fsm.Outcome{}, err
 		}
 		if empty, needed, err := l.r.machine.WouldClaim(op, key); err == nil && !needed {
 			return fsm.Outcome{Results: []fsm.Result{{Reply: empty}}}, nil
@@ -63,7 +60,7 @@ func (cs *claims) board(m *fsm.Machine, op api.ClaimTasks, key string) (land fun
 	if f == nil {
 		f = &flight{landed: make(chan struct{})}
 		cs.byJob[op.Job] = f
-	} else if f.tasks >= claimable {
+	} else if claimable > 0 && f.tasks >= claimable {
 		return nil, f.landed
 	}
 	tasks := uint64(1)

@@ -22,11 +22,7 @@ func (l *leadership) heartbeat(ctx context.Context, who membership.Ref) (pulse a
 		return pulse, err
 	}
 	// A deposed leader must not acknowledge what its successor never heard.
-	index, err := l.readIndex(ctx)
-	if err == nil {
-		err = l.r.reach(ctx, index)
-	}
-	if err != nil {
+	if err := l.catchUp(ctx); err != nil {
 		return pulse, err
 	}
 	l.r.machine.Read(func(s *fsm.State) {

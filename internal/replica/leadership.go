@@ -16,6 +16,8 @@ const (
 	// noticeDelay is how long after a commit the followers are told of it, unless
 	// the next entry tells them. Raft alone would take a CommitTimeout or two.
 	noticeDelay = time.Millisecond
+	// tickSlack is how late a tick may be and still count in full.
+	tickSlack = 500 * time.Millisecond
 )
 
 // A leadership is all that this node does as the leader of one term.
@@ -144,11 +146,9 @@ func (l *leadership) commit() bool {
 	defer close(b.done)
 
 	start := time.Now()
-	elapsed := start.Sub(l.clock).Truncate(time.Millisecond)
-	l.clock = l.clock.Add(elapsed)
 	header := fsm.Header{
 		Term:       l.term,
-		ElapsedMs:  elapsed.Milliseconds(),
+		ElapsedMs:  l.takeElapsed(start).Milliseconds(),
 		Full:       l.room.check(l.r, start),
 		Checkpoint: b.checkpoint,
 	}
@@ -162,9 +162,22 @@ func (l *leadership) commit() bool {
 		return false
 	}
 	b.index, b.outcomes = future.Index(), response.outcomes
-	l.welcome(b.outcomes)
+	if lead := l.r.view.Load().lead; lead != nil { // which is another, if this entry is outdated
+		lead.welcome(b.outcomes)
+	}
 	l.r.metrics.committed(len(b.commands), time.Since(start))
 	return response.term == l.term
+}
+
+// takeElapsed returns the time for the next entry to carry. If a tick is long
+// overdue the process was paused, and nobody could have met a deadline meanwhile.
+func (l *leadership) takeElapsed(now time.Time) time.Duration {
+	elapsed := now.Sub(l.clock).Truncate(time.Millisecond)
+	l.clock = l.clock.Add(elapsed)
+	if due, ok := l.r.machine.Due(); ok {
+		return min(elapsed, max(due, 0)+tickSlack)
+	}
+	return elapsed
 }
 
 // classify says of Raft's error whether the entry may yet be applied.

@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/fsm"
 )
 
 type metrics struct {
@@ -55,6 +56,8 @@ var (
 	diskFreeDesc    = gaugeDesc("nsd_disk_free_bytes", "Free space where the data folder is.")
 	jobsDesc        = gaugeDesc("nsd_jobs", "Jobs in each state.", "state")
 	membersDesc     = gaugeDesc("nsd_members", "Members that are live, or have timed out and are still listed.", "state")
+	tasksDesc       = gaugeDesc("nsd_tasks", "Tasks in each state, over all jobs.", "state")
+	metaKeysDesc    = gaugeDesc("nsd_meta_keys", "Metadata keys, cluster-wide and of all jobs.")
 	idsLeftDesc     = gaugeDesc("nsd_ids_left", "IDs that a space may still hand out; in the fullest cell or job.", "space")
 )
 
@@ -91,12 +94,28 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge(membersDesc, float64(census.Alive), string(api.Registered))
 	gauge(membersDesc, float64(census.TimedOut), string(api.TimedOut))
+	for taskState, n := range countTasks(state) {
+		gauge(tasksDesc, float64(n), string(taskState))
+	}
+	gauge(metaKeysDesc, float64(state.Meta.Len()))
 	if v.lead != nil {
 		last := r.raft.LastIndex()
 		for _, s := range r.roster().without(r.self.ID) {
 			gauge(followerLagDesc, float64(last-min(last, r.trans.follower(s.ID).match.Load())), s.name())
 		}
 	}
+}
+
+func countTasks(s *fsm.State) map[api.TaskState]uint64 {
+	var all api.Queue
+	for job := range s.Jobs.List(0) {
+		q := s.Tasks.Counts(job.Job, 0)
+		all.Pending += q.Pending
+		all.Running += q.Running
+		all.Done += q.Done
+		all.Dead += q.Dead
+	}
+	return map[api.TaskState]uint64{api.Pending: all.Pending, api.Running: all.Running, api.Done: all.Done, api.Dead: all.Dead}
 }
 
 func oneIf(b bool) float64 {

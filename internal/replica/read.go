@@ -41,6 +41,15 @@ func (l *leadership) readIndex(ctx context.Context) (uint64, error) {
 	return index, l.confirm(ctx)
 }
 
+// catchUp is Sync for what runs on the leader.
+func (l *leadership) catchUp(ctx context.Context) error {
+	index, err := l.readIndex(ctx)
+	if err != nil {
+		return err
+	}
+	return l.r.reach(ctx, index)
+}
+
 // reach waits until the machine has applied index.
 func (r *Replica) reach(ctx context.Context, index uint64) error {
 	if r.machine.Index() >= index {

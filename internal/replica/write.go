@@ -12,6 +12,7 @@ import (
 type Submission struct {
 	Command  []byte
 	Speakers []membership.Ref
+	Woken    bool
 }
 
 var submitCall = leaderCall[Submission, []byte]{"submit",
@@ -27,7 +28,7 @@ func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error
 	if outcome, ok := r.machine.Settled(c); ok {
 		return outcome, nil
 	}
-	s, repeatable := Submission{c.Encode(), c.Speakers()}, c.Repeatable()
+	s, repeatable := Submission{c.Encode(), c.Speakers(), c.Woken}, c.Repeatable()
 	outcome, err := atLeader(ctx, r, repeatable, func(v *view) (fsm.Outcome, error) {
 		if v.lead != nil {
 			return v.lead.submit(ctx, s)
@@ -46,11 +47,11 @@ func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error
 
 // submit counts a command's arrival as a heartbeat of its speakers, and proposes it.
 func (l *leadership) submit(ctx context.Context, s Submission) (fsm.Outcome, error) {
-	if len(s.Speakers) > 0 {
-		// The command alone would not end a logged silence if it is a repeat, or refused.
-		if err := l.hear(ctx, s.Speakers...); err != nil {
-			return fsm.Outcome{}, asUnavailable(err)
-		}
+	// The command alone would not end a logged silence if it is a repeat, or refused.
+	if err := l.hear(ctx, s.Speakers...); err != nil {
+		return fsm.Outcome{}, asUnavailable(err)
+	}
+	if len(s.Speakers) > 0 || s.Woken { // spares other commands the decoding
 		if op, key, ok := fsm.ClaimIn(s.Command); ok {
 			return l.claim(ctx, s.Command, op, key)
 		}
