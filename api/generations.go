@@ -22,9 +22,12 @@ const (
 )
 
 // A Role says how many members of one kind a job needs, and how many it takes.
+//
+// It has no pointer and stores every field, because msgpack decodes each value of
+// a map into the one before.
 type Role struct {
-	Min uint32  `json:"min"          codec:"min"`
-	Max *uint32 `json:"max,omitzero" codec:"max,omitempty"` // Min by default
+	Min uint32 `json:"min"          codec:"min"`
+	Max uint32 `json:"max,omitzero" codec:"max"` // 0 stands for Min
 }
 
 // A PortBlock is the ports that a job's members on each host share out.
@@ -42,7 +45,7 @@ func checkRoles(roles map[string]Role) error {
 		err := cmp.Or(
 			CheckName("role", name),
 			checkRange("min of the role "+name, &role.Min, 1, HighestID),
-			checkRange("max of the role "+name, role.Max, role.Min, HighestID),
+			checkRange("max of the role "+name, new(cmp.Or(role.Max, role.Min)), role.Min, HighestID),
 		)
 		if err != nil {
 			return err

@@ -40,7 +40,7 @@ func same[T any](t *testing.T, got, want T) {
 // newJob makes job 0, with one role that settles at once.
 func newJob(t *testing.T, c *client.Client, least, most uint32, ttl time.Duration) {
 	call(c.CreateJob(t.Context(), api.CreateJob{
-		Roles: map[string]api.Role{"w": {Min: least, Max: &most}}, TTLMs: new(ttl.Milliseconds()), SettleMs: new(int64(0)),
+		Roles: map[string]api.Role{"w": {Min: least, Max: most}}, TTLMs: new(ttl.Milliseconds()), SettleMs: new(int64(0)),
 	})).must(t)
 }
 

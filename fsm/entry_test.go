@@ -41,7 +41,7 @@ var samples = []api.Op{
 	api.CreateName{},
 	api.DeleteJob{Job: 1, Force: true},
 	api.CreateJob{
-		Roles: map[string]api.Role{"worker": {Min: 1, Max: new(uint32(1))}}, Ports: &api.PortBlock{First: 9000, Count: 10},
+		Roles: map[string]api.Role{"worker": {Min: 1, Max: 1}}, Ports: &api.PortBlock{First: 9000, Count: 10},
 		TTLMs: new(int64(500)), SettleMs: new(int64(0)), RejoinMs: new(int64(1000)),
 	},
 	api.Register{Job: 3, ID: "m", IP: "10.0.0.1"},

@@ -29,7 +29,10 @@ func aJoin(t *rapid.T) api.JoinGroup {
 
 var memberOps = []maker{
 	func(t *rapid.T) api.Op {
-		return api.CreateJob{Roles: map[string]api.Role{"w": {Min: 1, Max: maybe(t, rapid.Uint32Range(1, 2))}}}
+		return api.CreateJob{Roles: map[string]api.Role{"w": {Min: 1, Max: draw(t, rapid.Uint32Range(0, 2))}}}
+	},
+	func(t *rapid.T) api.Op {
+		return api.CreateJob{Roles: map[string]api.Role{"a": {Min: 1, Max: 3}, "b": {Min: 1, Max: draw(t, rapid.Uint32Range(0, 2))}}}
 	},
 	aRegistration, aRegistration, aRegistration,
 	func(t *rapid.T) api.Op {

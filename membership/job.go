@@ -110,7 +110,7 @@ func or[T any](given *T, fallback T) T {
 func rolesOf(op api.CreateJob) (roles []role) {
 	for _, name := range slices.Sorted(maps.Keys(op.Roles)) {
 		r := op.Roles[name]
-		roles = append(roles, role{Name: name, Min: int(r.Min), Max: int(or(r.Max, r.Min))})
+		roles = append(roles, role{Name: name, Min: int(r.Min), Max: int(cmp.Or(r.Max, r.Min))})
 	}
 	return roles
 }
@@ -163,7 +163,7 @@ func (ms *Members) Describe(reply api.Job) api.Job {
 		reply.Roles = map[string]api.Role{}
 	}
 	for _, r := range j.Roles {
-		reply.Roles[r.Name] = api.Role{Min: uint32(r.Min), Max: new(uint32(r.Max))}
+		reply.Roles[r.Name] = api.Role{Min: uint32(r.Min), Max: uint32(r.Max)}
 	}
 	reply.TTLMs, reply.SettleMs, reply.RejoinMs, reply.Ports = j.TTLMs, j.SettleMs, j.RejoinMs, j.Ports
 	reply.Pulse, reply.Restarts = j.pulse(), j.Restarts

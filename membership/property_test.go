@@ -12,7 +12,7 @@ import (
 )
 
 var twoRoles = api.CreateJob{
-	Roles: map[string]api.Role{"ps": {Min: 1}, "w": {Min: 2, Max: new(uint32(3))}},
+	Roles: map[string]api.Role{"ps": {Min: 1}, "w": {Min: 2, Max: 3}},
 	Ports: &api.PortBlock{First: 9000, Count: 3},
 }
 
@@ -102,7 +102,7 @@ func (r *rig) checkInvariants() {
 	equal(t, job.State == api.Degraded, lost > 0)
 	equal(t, job.State == api.Ready, lost == 0 && working > 0)
 	for name, size := range ranks {
-		equal(t, size >= job.Roles[name].Min && size <= *job.Roles[name].Max, true)
+		equal(t, size >= job.Roles[name].Min && size <= job.Roles[name].Max, true)
 	}
 	barriers, _ := r.OpenBarriers(0, "")
 	for b := range barriers {

@@ -37,7 +37,7 @@ func newRig(t rapid.TB, op api.CreateJob) *rig {
 }
 
 func workers(least, most uint32) api.CreateJob {
-	return api.CreateJob{Roles: map[string]api.Role{"w": {Min: least, Max: &most}}}
+	return api.CreateJob{Roles: map[string]api.Role{"w": {Min: least, Max: most}}}
 }
 
 func (r *rig) NowMs() int64                    { return r.nowMs }

@@ -32,7 +32,7 @@ func gate() (held *func(context.Context) error, entered, open chan struct{}) {
 
 func streamer(pattern string, write func(io.Writer) error) route {
 	return endpoint(pattern, func(c *call, _ none) error {
-		return c.stream(true, textType, func(_ *fsm.State, w io.Writer) error { return write(w) })
+		return c.stream(&c.scans, true, textType, func(_ *fsm.State, w io.Writer) error { return write(w) })
 	})
 }
 

@@ -75,7 +75,7 @@ func parseRoles(specs []string) (map[string]api.Role, error) {
 		if _, twice := roles[name]; twice {
 			return nil, fmt.Errorf("%q is given twice", name)
 		}
-		roles[name] = api.Role{Min: least, Max: &most}
+		roles[name] = api.Role{Min: least, Max: most}
 	}
 	return roles, nil
 }

@@ -45,7 +45,7 @@ func newTeams(c *caller) *teams {
 	w := new(teams)
 	for i := range w.all {
 		w.all[i] = &team{job: createJob(c, api.CreateJob{
-			Roles: map[string]api.Role{"w": {Min: 2, Max: new(uint32(3))}},
+			Roles: map[string]api.Role{"w": {Min: 2, Max: 3}},
 			TTLMs: new(memberTTL.Milliseconds()), SettleMs: new(int64(50)),
 			RejoinMs: new(int64(api.MaxPeriodMs)), // so that only silence times a member out
 		})}

@@ -34,7 +34,7 @@ func milliseconds(d *time.Duration) *int64 {
 func (l *launcher) findJob(ctx context.Context, renew bool) (err error) {
 	given := api.CreateJob{
 		Name:  &l.Job,
-		Roles: map[string]api.Role{role: {Min: l.MinNodes, Max: &l.MaxNodes}},
+		Roles: map[string]api.Role{role: {Min: l.MinNodes, Max: l.MaxNodes}},
 		TTLMs: milliseconds(l.TTL), SettleMs: milliseconds(l.Settle),
 	}
 	full := given
