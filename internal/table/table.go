@@ -12,10 +12,27 @@ import (
 // A Table maps keys to values in key order. Clones share values, so a value
 // must never be changed in place: put a new one.
 type Table[K, V any] struct {
-	tree  *btree.BTreeG[row[K, V]]
+	tree  tree[row[K, V]]
 	weigh func(K, V) int
 	bytes int64
 }
+
+// tree keeps the B-tree's type out of Table's. Otherwise every package that can
+// see a table compiles all of the B-tree again, for each kind of row.
+type tree[T any] interface {
+	Get(T) (T, bool)
+	Set(T) (T, bool)
+	Delete(T) (T, bool)
+	Min() (T, bool)
+	Ascend(T, func(T) bool)
+	Scan(func(T) bool)
+	Len() int
+	clone() tree[T]
+}
+
+type bTree[T any] struct{ *btree.BTreeG[T] }
+
+func (t bTree[T]) clone() tree[T] { return bTree[T]{t.Copy()} }
 
 type row[K, V any] struct {
 	key   K
@@ -25,7 +42,7 @@ type row[K, V any] struct {
 // New returns an empty table. weigh estimates the memory of one row.
 func New[K, V any](compare func(a, b K) int, weigh func(K, V) int) *Table[K, V] {
 	less := func(a, b row[K, V]) bool { return compare(a.key, b.key) < 0 }
-	return &Table[K, V]{tree: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true}), weigh: weigh}
+	return &Table[K, V]{tree: bTree[row[K, V]]{btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}, weigh: weigh}
 }
 
 // Flat weighs every row at the same number of bytes.
@@ -84,7 +101,7 @@ func (t *Table[K, V]) Bytes() int64 { return t.bytes }
 
 // Clone returns an independent copy in constant time. It counts as a write.
 func (t *Table[K, V]) Clone() *Table[K, V] {
-	return &Table[K, V]{tree: t.tree.Copy(), weigh: t.weigh, bytes: t.bytes}
+	return &Table[K, V]{tree: t.tree.clone(), weigh: t.weigh, bytes: t.bytes}
 }
 
 // A Pair is a key of two parts, ordered by the first and then the second.
