@@ -113,8 +113,15 @@ func (l *launcher) register(ctx context.Context, port string) (err error) {
 		switch holder, missing := l.client.Member(ctx, op.Job, op.ID); {
 		case missing != nil:
 			return err
-		case !op.Replace && l.mayReplace(holder):
+		case op.Incarnation == 0 && holder.Host == l.host && int(holder.PID) == os.Getpid() && holder.Data == port:
+			op.Incarnation = holder.Incarnation // it is this process, whose reply was lost
+			continue
+		case !op.Replace && l.hasEnded(holder):
 			op.Replace = true
+			continue
+		case l.ID == l.defaultID() && holder.Data != port: // containers may share both host and pid
+			l.ID += "-" + port
+			op.ID = l.ID
 			continue
 		case !told:
 			l.notef("the ID %q is held by pid %d on %s; waiting for that to time out", l.ID, holder.PID, holder.Host)
@@ -124,9 +131,9 @@ func (l *launcher) register(ctx context.Context, port string) (err error) {
 	}
 }
 
-// mayReplace reports whether a member is a process of this host that has ended,
-// or this very one, whose reply was lost.
-func (l *launcher) mayReplace(m api.Member) bool {
-	pid := int(m.PID)
-	return m.Host == l.host && (pid == os.Getpid() || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH))
+// hasEnded reports whether a member is a process of this host that is no more.
+func (l *launcher) hasEnded(m api.Member) bool {
+	return m.Host == l.host && errors.Is(syscall.Kill(int(m.PID), 0), syscall.ESRCH)
 }
+
+func (l *launcher) defaultID() string { return fmt.Sprintf("%s-%d", l.host, os.Getpid()) }

@@ -67,7 +67,7 @@ func Run(ctx context.Context, cl *client.Client, cfg RunConfig) (err error) {
 	if l.host, err = os.Hostname(); err != nil {
 		return err
 	}
-	l.ID = cmp.Or(l.ID, fmt.Sprintf("%s-%d", l.host, os.Getpid()))
+	l.ID = cmp.Or(l.ID, l.defaultID())
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -21,6 +21,9 @@ func stopSignals() []os.Signal {
 func onSignals(signals []os.Signal, handle func(syscall.Signal)) (release func()) {
 	received := make(chan os.Signal, 8)
 	signal.Notify(received, signals...)
+	// A reader of the output that goes must not take the launcher, and so its
+	// children's grace, along. Unlike Ignore, this is not inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		for sig := range received {
 			handle(sig.(syscall.Signal))

@@ -12,8 +12,8 @@ func Seal(values ...any) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }
 
-// Check refuses what [Seal] of this or an earlier release did not make.
-func Check(data []byte) error {
+// check refuses what [Seal] of this or an earlier release did not make.
+func check(data []byte) error {
 	end := len(data) - crc32.Size
 	if end < 1 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
 		return fmt.Errorf("%w: the checksum is wrong", ErrDamaged)
@@ -23,7 +23,7 @@ func Check(data []byte) error {
 
 // Unseal checks what [Seal] made and decodes it.
 func Unseal(data []byte, pointers ...any) error {
-	if err := Check(data); err != nil {
+	if err := check(data); err != nil {
 		return err
 	}
 	rest, err := Decode(data[1:len(data)-crc32.Size], pointers...)

@@ -55,7 +55,7 @@ func Replant(dir string, adjust func(*fsm.State)) error {
 		{s.path(staged), s.path(seedFile)},
 		{s.path(formatFile), filepath.Join(old, formatFile)},
 	} {
-		if err := errors.Join(os.Rename(move[0], move[1]), syncDir(dir)); err != nil {
+		if err := errors.Join(os.Rename(move[0], move[1]), syncPath(dir)); err != nil {
 			return err
 		}
 	}
@@ -97,7 +97,7 @@ func (s *Store) Sprout(id Identity, self raft.Server, trans raft.Transport) (Ide
 			return id, err
 		}
 	}
-	return id, errors.Join(os.Remove(s.path(seedFile)), syncDir(s.dir))
+	return id, errors.Join(os.Remove(s.path(seedFile)), syncPath(s.dir))
 }
 
 func (s *Store) saveAsSnapshot(state *fsm.State, self raft.Server, trans raft.Transport) error {

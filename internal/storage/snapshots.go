@@ -40,7 +40,7 @@ func (s *snapshots) Create(version raft.SnapshotVersion, index, term uint64,
 	if err != nil {
 		return nil, s.disk.fail(writeSnapshot, err)
 	}
-	return watchedSink{sink, s.disk}, nil
+	return &watchedSink{SnapshotSink: sink, disk: s.disk, path: filepath.Join(s.dir, sink.ID()+".tmp", stateFile)}, nil
 }
 
 func (s *snapshots) create(version raft.SnapshotVersion, index, term uint64,
@@ -66,24 +66,33 @@ func (s *snapshots) create(version raft.SnapshotVersion, index, term uint64,
 	return sink, nil
 }
 
-const writeSnapshot = "write a snapshot"
+const (
+	writeSnapshot = "write a snapshot"
+	// syncEvery keeps each sync of a snapshot short, as the log's wait behind it.
+	syncEvery = 512 << 10
+)
 
-// A watchedSink reports the faults of its disk. The sync in Close is not timed,
-// since a large state may rightly take long.
+// A watchedSink syncs as it goes, and reports the faults of its disk.
 type watchedSink struct {
 	raft.SnapshotSink
-	disk *disk
+	disk     *disk
+	path     string
+	unsynced int
 }
 
-func (s watchedSink) Write(p []byte) (n int, err error) {
+func (s *watchedSink) Write(p []byte) (n int, err error) {
 	err = s.disk.writeNow(writeSnapshot, func() (err error) {
 		n, err = s.SnapshotSink.Write(p)
-		return err
+		if s.unsynced += n; err != nil || s.unsynced < syncEvery {
+			return err
+		}
+		s.unsynced = 0
+		return syncPath(s.path)
 	})
 	return n, err
 }
 
-func (s watchedSink) Close() error { return s.disk.fail(writeSnapshot, s.SnapshotSink.Close()) }
+func (s *watchedSink) Close() error { return s.disk.fail(writeSnapshot, s.SnapshotSink.Close()) }
 
 func (s *snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, data, err := s.FileSnapshotStore.Open(id)

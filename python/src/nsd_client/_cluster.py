@@ -123,6 +123,8 @@ class Cluster:
         for server, limit in self._attempts(request, failures):
             try:
                 self._greet(server, limit)
+                if self._id:  # the greeting may be old, and another cluster may have taken the address
+                    headers["Nsd-Cluster"] = self._id
                 wait = max(wait_end - time.monotonic(), 0)
                 reply = server.exchange(request.method, request.target(wait), headers, content, limit, wait)
                 self._leader = reply.headers.get("Nsd-Leader", self._leader)

@@ -1,6 +1,7 @@
 """torchrun's rendezvous, as a job with one member for each agent."""
 
 import atexit
+import contextlib
 import ipaddress
 import os
 import signal
@@ -43,13 +44,7 @@ class Handler(RendezvousHandler):
             tls_ca=self._options.tls_ca,
             timeout=min(max(self._options.join_timeout, 1), 60),
         )
-        self._job: Job = self._client.create_job(
-            params.run_id,
-            roles={"worker": (params.min_nodes, params.max_nodes)},
-            ttl=self._options.ttl,
-            settle=self._options.settle,
-            renew=True,
-        )
+        self._job = self._find_job(renew=True)
         self._id = _new_id()
         self._member: Member | None = None
         self._running = False  # workers were started in the member's generation
@@ -115,7 +110,36 @@ class Handler(RendezvousHandler):
                 self._abort_if_stranded(succeeded=failure is None)
         except Error as e:
             self._say(f"cannot tell the other nodes: {e}")
-        return self._leave(done=self._running and failure is None)
+        done = self._running and failure is None
+        left = self._leave(done=done)
+        if done and left:
+            self._await_the_others()
+        return left
+
+    def _find_job(self, renew: bool) -> Job:
+        return self._client.create_job(
+            self._params.run_id,
+            roles={"worker": (self._params.min_nodes, self._params.max_nodes)},
+            ttl=self._options.ttl,
+            settle=self._options.settle,
+            renew=renew,
+        )
+
+    def _await_the_others(self) -> None:
+        """Or the next run under this name could enter the job as a spare, and exit unrun."""
+        end = time.monotonic() + self._options.ttl
+        with contextlib.suppress(Error):
+            while self._job.info()["state"] == "ready" and time.monotonic() < end:
+                time.sleep(0.05)
+
+    def _join(self) -> Member:
+        """A job with no live member can lose its name at any moment, and its nodes must not split up."""
+        while True:
+            self._member = self._job.join(self._id, ip=_ip(self._params.local_addr), replace=True)
+            if self._job.info().get("name") == self._params.run_id:
+                return self._member
+            self._leave()
+            self._job = self._find_job(renew=False)
 
     def _round(self, end: float) -> RendezvousInfo:
         member = self._enter()
@@ -140,7 +164,7 @@ class Handler(RendezvousHandler):
             self._say("nsd gave this node up, so it joins again")
             self._leave()
         if (member := self._member) is None:
-            member = self._member = self._job.join(self._id, ip=_ip(self._params.local_addr), replace=True)
+            member = self._join()
         elif member.interrupted and member.pulse.state == "degraded":
             # A spare does this too, as it may be the only one left.
             member.reform("another node is gone" if self._running else None)
