@@ -58,7 +58,7 @@ type Config struct {
 	// server leads. The default is 2 GiB.
 	QuotaBytes int64
 	// SnapshotBytes is how much the log grows between snapshots. The default is
-	// half the size of the state, and at least 8 MiB.
+	// a quarter of the state's size, and at least 8 MiB.
 	SnapshotBytes int64
 
 	// Logger defaults to [slog.Default].

@@ -21,7 +21,7 @@ type serveCmd struct {
 	ID            string     `env:"ID" placeholder:"NAME" help:"This server's name in the cluster. Default: the host name."`
 	DataDir       string     `env:"DATA_DIR" placeholder:"DIR" help:"Where its state is kept. Default: ./nsd-data/ID."`
 	Quota         byteSize   `env:"QUOTA" placeholder:"SIZE" help:"Refuse new data once the state is this large. Default: 2GiB."`
-	SnapshotBytes byteSize   `env:"SNAPSHOT_BYTES" placeholder:"SIZE" help:"Take a snapshot after this much log. Default: half the state, at least 8MiB."`
+	SnapshotBytes byteSize   `env:"SNAPSHOT_BYTES" placeholder:"SIZE" help:"Take a snapshot after this much log. Default: a quarter of the state, at least 8MiB."`
 	LogLevel      slog.Level `env:"LOG_LEVEL" default:"info" help:"One of debug, info, warn, error."`
 
 	HTTP          string   `group:"Network:" env:"HTTP" default:"127.0.0.1:7400" help:"Listen for clients here."`

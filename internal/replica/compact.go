@@ -22,7 +22,7 @@ func (r *Replica) leastSnapshotBytes() int64 {
 // snapshotBytes grows with the state, so that snapshots cost a fixed share of
 // the writes however large it is.
 func (r *Replica) snapshotBytes() int64 {
-	return cmp.Or(r.cfg.SnapshotBytes, max(defaultSnapshotBytes, r.stateBytes()/2))
+	return cmp.Or(r.cfg.SnapshotBytes, max(defaultSnapshotBytes, r.stateBytes()/4))
 }
 
 func (r *Replica) stateBytes() (bytes int64) {
