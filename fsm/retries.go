@@ -108,7 +108,7 @@ func (rs *retries) Load(r *record.Reader) {
 			if start.Fingerprint != row.Fingerprint || start.ExpiresMs != row.ExpiresMs || len(start.Results)%rowBytes != 0 {
 				return errors.New("a key is there twice")
 			}
-			row.Results = append(start.Results, row.Results...) //nolint:gocritic // start is replaced
+			row.Results = append(start.Results, row.Results...)
 		}
 		rs.put(&row)
 		return nil
