@@ -40,7 +40,7 @@ func printGroup(out *printer, g api.Group, err error) error {
 
 type groupGetCmd struct {
 	groupArgs
-	Wait  *time.Duration `placeholder:"30s" help:"Wait this long for it to drain."`
+	Wait  *time.Duration `placeholder:"D" help:"Wait this long for it to drain."`
 	After *uint64        `placeholder:"DRAINS" help:"Wait for more drains than this. Default: 0."`
 	staleFlag
 }

@@ -60,7 +60,7 @@ func (c *memberListCmd) Run(ctx context.Context, cl *client.Client, out *printer
 
 type memberGetCmd struct {
 	memberArgs
-	Wait *time.Duration `placeholder:"30s" help:"Wait this long for it to have a rank."`
+	Wait *time.Duration `placeholder:"D" help:"Wait this long for it to have a rank."`
 	staleFlag
 }
 

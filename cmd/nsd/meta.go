@@ -51,7 +51,7 @@ type metaKey struct {
 
 type metaGetCmd struct {
 	metaKey
-	Wait  *time.Duration `placeholder:"30s" help:"Wait this long for the key to exist."`
+	Wait  *time.Duration `placeholder:"D" help:"Wait this long for the key to exist."`
 	After *uint64        `placeholder:"VERSION" help:"Wait for it to change from this version, or to go."`
 	staleFlag
 }

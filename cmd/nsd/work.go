@@ -18,7 +18,7 @@ import (
 type workCmd struct {
 	poolFlags
 	Slots       uint16        `default:"1" placeholder:"N" help:"How many tasks to run at once. Default: ${default}."`
-	TaskTimeout time.Duration `placeholder:"1h" help:"Fail an attempt that takes longer."`
+	TaskTimeout time.Duration `placeholder:"D" help:"Fail an attempt that takes longer. Default: no limit."`
 	UntilEmpty  bool          `help:"Exit once tasks exist and none is pending or running."`
 	childCommand
 }
