@@ -24,14 +24,7 @@ linters:
           list-mode: strict
           allow: [$gostd]
         rules:
-          files:
-            - "**/naming/*.go"
-            - "**/tags/*.go"
-            - "**/dtypes/*.go"
-            - "**/membership/*.go"
-            - "**/metadata/*.go"
-            - "**/queue/*.go"
-            - "!$test"
+          files: ["**/internal/rules/**", "!$test"]
           list-mode: strict
           allow:
             - bytes
@@ -60,7 +53,7 @@ linters:
         replica:
           files: ["**/internal/replica/*.go", "**/internal/peer/*.go", "**/internal/storage/*.go", "!$test"]
           deny:
-            - { pkg: github.com/nsd/nsd/transport, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/transport, desc: imports point down }
             - { pkg: github.com/nsd/nsd/client, desc: imports point down }
         transport:
           files: ["**/transport/*.go", "!$test"]

@@ -37,7 +37,7 @@ func newBrowser(t *testing.T) *browser {
 		t.Skip("chromium is not on PATH")
 	}
 	check(t, err)
-	_, err = os.ReadDir("../../transport/ui") // so that the test cache sees a changed page
+	_, err = os.ReadDir("../transport/ui") // so that the test cache sees a changed page
 	check(t, err)
 
 	b := &browser{t: t}

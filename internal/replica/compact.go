@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/internal/fsm"
 )
 
 const (

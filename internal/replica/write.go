@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/fsm"
-	"github.com/nsd/nsd/membership"
+	"github.com/nsd/nsd/internal/fsm"
+	"github.com/nsd/nsd/internal/rules/membership"
 )
 
 // A Submission is an encoded command, and the members who speak through it.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/internal/fsm"
 )
 
 func must(t *testing.T, errs ...error) {

@@ -1,0 +1,62 @@
+package fsm
+
+import (
+	"cmp"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/rules/dtypes"
+	"github.com/nsd/nsd/internal/rules/tags"
+)
+
+var defaultLimits = api.Limits{
+	MaxTag:  tags.DefaultLimit,
+	MaxType: dtypes.DefaultLimit,
+	MaxCell: api.HighestID,
+	MaxNode: api.HighestID,
+	MaxJob:  api.HighestID,
+	MaxVpid: api.HighestID,
+}
+
+func (t *tx) setLimits(op api.SetLimits) (api.Limits, error) {
+	limits := t.Limits
+	err := cmp.Or(
+		setLimit(&limits.MaxTag, op.MaxTag, t.Tags.CheckLimit),
+		setLimit(&limits.MaxType, op.MaxType, t.Types.CheckLimit),
+		setLimit(&limits.MaxCell, op.MaxCell, t.Cells.CheckLimit),
+		setLimit(&limits.MaxNode, op.MaxNode, t.Cells.CheckNodeLimit),
+		setLimit(&limits.MaxJob, op.MaxJob, t.Jobs.CheckLimit),
+		setLimit(&limits.MaxVpid, op.MaxVpid, t.Jobs.CheckVpidLimit),
+	)
+	if err != nil {
+		return api.Limits{}, err
+	}
+	t.note(limits != t.Limits)
+	t.Limits = limits
+	return limits, nil
+}
+
+// setLimit checks only a limit that goes down: after a skip, a counter may be
+// above its limit, and raising that must work.
+func setLimit(limit, wanted *uint32, checkLower func(uint32) error) (err error) {
+	if wanted == nil {
+		return nil
+	}
+	if *wanted < *limit {
+		err = checkLower(*wanted)
+	}
+	*limit = *wanted
+	return err
+}
+
+// IDsLeft returns how many IDs each space may still hand out: for nodes in the
+// fullest cell, and for vpids in the fullest job. It visits all cells and jobs.
+func (s *State) IDsLeft() map[string]uint32 {
+	return map[string]uint32{
+		"tag":  s.Tags.Left(s.Limits.MaxTag),
+		"type": s.Types.Left(s.Limits.MaxType),
+		"cell": s.Cells.Left(s.Limits.MaxCell),
+		"node": s.Cells.NodesLeft(s.Limits.MaxNode),
+		"job":  s.Jobs.Left(s.Limits.MaxJob),
+		"vpid": s.Jobs.VpidsLeft(s.Limits.MaxVpid),
+	}
+}
