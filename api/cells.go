@@ -1,9 +1,6 @@
 package api
 
-import (
-	"cmp"
-	"fmt"
-)
+import "cmp"
 
 // CreateCell asks for the cell of a site and resource, which is new if the pair
 // is. The reply is a [Cell].
@@ -40,17 +37,7 @@ type AddNodes struct {
 func (AddNodes) OpName() string { return "add_nodes" }
 
 // Validate implements [Op].
-func (op AddNodes) Validate() error {
-	if op.Names == nil {
-		return BadRequest.Errorf("names is missing; give a list of node names")
-	}
-	for i, name := range op.Names {
-		if CheckName("", name) != nil {
-			return CheckName(fmt.Sprintf("names[%d]", i), name)
-		}
-	}
-	return nil
-}
+func (op AddNodes) Validate() error { return checkNames(op.Names) }
 
 func (AddNodes) dedupes() bool { return true }
 

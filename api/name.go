@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -30,4 +31,16 @@ func checkOptionalName(field string, name *string) error {
 		return nil
 	}
 	return CheckName(field, *name)
+}
+
+func checkNames(names []string) error {
+	if names == nil {
+		return BadRequest.Errorf("names is missing; give a list of names")
+	}
+	for i, name := range names {
+		if CheckName("", name) != nil {
+			return CheckName(fmt.Sprintf("names[%d]", i), name)
+		}
+	}
+	return nil
 }

@@ -1214,6 +1214,11 @@ components:
         cell: { $ref: "#/components/schemas/ID" }
         site: { $ref: "#/components/schemas/Name" }
         resource: { $ref: "#/components/schemas/Name" }
+    TagIDs:
+      type: object
+      required: [tags]
+      properties:
+        tags: { type: array, items: { type: integer, format: int64, minimum: 2000, maximum: 4294967294 } }
     NodeIDs:
       type: object
       required: [nodes]
@@ -1719,6 +1724,7 @@ components:
           items:
             oneOf:
               - $ref: "#/components/schemas/AssignTagOp"
+              - $ref: "#/components/schemas/AssignTagsOp"
               - $ref: "#/components/schemas/DefineTypeOp"
               - $ref: "#/components/schemas/CreateCellOp"
               - $ref: "#/components/schemas/AddNodesOp"
@@ -1758,6 +1764,7 @@ components:
             anyOf:
               - $ref: "#/components/schemas/ErrorReply"
               - $ref: "#/components/schemas/Tag"
+              - $ref: "#/components/schemas/TagIDs"
               - $ref: "#/components/schemas/Type"
               - $ref: "#/components/schemas/Cell"
               - $ref: "#/components/schemas/NodeIDs"
@@ -1782,6 +1789,14 @@ components:
       properties:
         op: { type: string, enum: [assign_tag] }
         name: { $ref: "#/components/schemas/OptionalName" }
+    AssignTagsOp:
+      description: The tags of many names, all or none.
+      type: object
+      additionalProperties: false
+      required: [op, names]
+      properties:
+        op: { type: string, enum: [assign_tags] }
+        names: { type: array, maxItems: 1000, items: { $ref: "#/components/schemas/Name" } }
     DefineTypeOp:
       type: object
       additionalProperties: false

@@ -20,6 +20,30 @@ type Tag struct {
 	Name string `json:"name,omitzero"`
 }
 
+// AssignTags asks for the tags of up to [MaxBatch] names, all or none. It costs far
+// less than an [AssignTag] for each, and travels only in a batch. The reply is a [TagIDs].
+type AssignTags struct {
+	Names []string `json:"names" codec:"names"`
+}
+
+// OpName implements [Op].
+func (AssignTags) OpName() string { return "assign_tags" }
+
+// Validate implements [Op].
+func (op AssignTags) Validate() error {
+	if len(op.Names) > MaxBatch {
+		return TooLarge.Errorf("names has %d items, and the limit is %d; split it", len(op.Names), MaxBatch)
+	}
+	return checkNames(op.Names)
+}
+
+func (AssignTags) dedupes() bool { return true }
+
+// TagIDs holds tags in the order of their names in the request.
+type TagIDs struct {
+	Tags []uint32 `json:"tags"`
+}
+
 // DefineType asks for the datatype ID of a name, which is new if the name is.
 // The reply is a [Type].
 type DefineType struct {

@@ -2,24 +2,13 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
 	"net/http"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/nsd/nsd/api"
-)
-
-const (
-	batchOpen, batchClose = `{"ops":[`, `]}`
-	// maxOpsBytes is the room for operations, whose last comma is not sent.
-	maxOpsBytes = api.MaxBodyBytes - len(batchOpen) - len(batchClose) + len(",")
 )
 
 // A coalescer keeps one batch in flight while the next collects. It has no
@@ -30,31 +19,8 @@ type coalescer struct {
 	sending bool       // whether a goroutine is draining the queue
 }
 
-// A part is one caller's share of a batch.
-type part struct {
-	ops      []byte // each followed by a comma
-	count    int
-	needsKey bool
-	gone     bool // its caller has stopped waiting
-	first    int  // the index of its first result
-}
-
-// A batch is the parts that travel in one request, under one key.
-type batch struct {
-	parts        []*part
-	count, bytes int
-	callers      int       // that are still waiting
-	lastJoined   time.Time // when the newest of them came
-	exposed      bool      // whether the body may have been applied, or soon be
-	cancel       context.CancelCauseFunc
-
-	done    chan struct{} // closed once the fields below are set
-	results []jsontext.Value
-	err     error
-}
-
-// submit sends p in the next batch that has room, and returns its results.
-func (c *Client) submit(ctx context.Context, p *part) ([]jsontext.Value, error) {
+// submit sends p in the next batch that has room, and returns that once it is answered.
+func (c *Client) submit(ctx context.Context, p *part) (*batch, error) {
 	if ctx.Err() != nil {
 		return nil, c.notSent(ctx)
 	}
@@ -69,10 +35,7 @@ func (c *Client) submit(ctx context.Context, p *part) ([]jsontext.Value, error) 
 			return nil, err
 		}
 	}
-	if b.err != nil {
-		return nil, b.err
-	}
-	return b.results[p.first:][:p.count], nil
+	return b, b.err
 }
 
 // join queues p, and reports whether the queue needs a goroutine to drain it.
@@ -83,13 +46,13 @@ func (q *coalescer) join(p *part) (b *batch, start bool) {
 	if n := len(q.queue); n > 0 {
 		b = q.queue[n-1]
 	}
-	if b == nil || b.count+p.count > api.MaxBatch || b.bytes+len(p.ops) > maxOpsBytes {
+	if b == nil || !b.fits(p) {
 		b = &batch{done: make(chan struct{})}
 		q.queue = append(q.queue, b)
 	}
 	b.parts = append(b.parts, p)
 	b.count += p.count
-	b.bytes += len(p.ops)
+	b.bytes += p.size()
 	b.callers++
 	b.lastJoined = now
 	start, q.sending = !q.sending, true
@@ -141,8 +104,8 @@ func (c *Client) drain() {
 			r.since = b.lastJoined // its callers sat through the last batch's trouble
 		}
 		b.err = c.do(ctx, r)
-		if served = b.err == nil; served && r.doubted {
-			b.doubtNoSpace()
+		if served = b.err == nil; served {
+			b.settle(r.doubted)
 		}
 		cancel(nil)
 		close(b.done)
@@ -209,46 +172,4 @@ func (q *coalescer) request(b *batch) *request {
 		b.exposed = false
 	}
 	return r
-}
-
-// encode drops the parts that are gone, and returns the rest with a new key if
-// any of them needs one.
-func (b *batch) encode() (body []byte, key string) {
-	b.parts = slices.DeleteFunc(b.parts, func(p *part) bool { return p.gone })
-	body = append(make([]byte, 0, len(batchOpen)+b.bytes+len(batchClose)), batchOpen...)
-	b.count = 0
-	for _, p := range b.parts {
-		body = append(body, p.ops...)
-		p.first = b.count
-		b.count += p.count
-		if p.needsKey && key == "" {
-			key = rand.Text()
-		}
-	}
-	return append(body[:len(body)-len(",")], batchClose...), key
-}
-
-// doubtNoSpace takes back "not applied". A refusal uses up no key, so an earlier
-// attempt that is still on its way could act once there is room.
-func (b *batch) doubtNoSpace() {
-	for i, result := range b.results {
-		if refusal := decodeError(result); refusal != nil && refusal.Code == api.NoSpace {
-			refusal.Code = api.OutcomeUnknown
-			b.results[i], _ = json.Marshal(api.ErrorReply{Error: refusal}) // it was JSON a moment ago
-		}
-	}
-}
-
-func (b *batch) decode(_ http.Header, body []byte) error {
-	reply := struct {
-		Results []jsontext.Value `json:"results"`
-	}{make([]jsontext.Value, 0, b.count)}
-	if err := json.Unmarshal(body, &reply); err != nil {
-		return err
-	}
-	if len(reply.Results) != b.count {
-		return fmt.Errorf("%d results for %d operations", len(reply.Results), b.count)
-	}
-	b.results = reply.Results
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -37,7 +38,11 @@ func awaitQueued(t *testing.T, c *Client, want int) {
 func batchSizes(m *mockCluster) string {
 	var sizes []int
 	for _, r := range m.requests("/v1/batch") {
-		sizes = append(sizes, len(r.ops()))
+		size := 0
+		for _, op := range r.ops() {
+			size += max(1, len(op.Names))
+		}
+		sizes = append(sizes, size)
 	}
 	return fmt.Sprint(sizes)
 }
@@ -56,7 +61,7 @@ func TestConcurrentCallsShareBatches(t *testing.T) {
 	for _, name := range numbered(1200, "") {
 		calls[name] = assignLater(t.Context(), c, name)
 	}
-	refused := assignLater(t.Context(), c, "refused")
+	refused := inBackground(func() (uint32, error) { return c.DefineType(t.Context(), "refused") })
 	awaitQueued(t, c, 1201)
 	release()
 	wantError(t, refused().err, api.Exhausted)
@@ -67,6 +72,23 @@ func TestConcurrentCallsShareBatches(t *testing.T) {
 		m.mu.Unlock()
 	}
 	equal(t, "batches", batchSizes(m), "[1 1000 201]")
+}
+
+func TestARefusedNameDoesNotFailTheOthersOfItsPool(t *testing.T) {
+	m, c, release := busyClient(t)
+	kept, refused := assignLater(t.Context(), c, "kept"), assignLater(t.Context(), c, "refused")
+	awaitQueued(t, c, 2)
+	release()
+	wantError(t, refused().err, api.Exhausted)
+	equal(t, "the other call", kept(), outcome{2001, nil})
+	equal(t, "names in the pool", len(m.requests("/v1/batch")[1].ops()[0].Names), 2)
+}
+
+func TestAPoolWithTooFewTagsIsNoAnswer(t *testing.T) {
+	s := newCluster(t, 1).servers[0]
+	s.on("/v1/batch", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"results":[{"tags":[2000]}]}`) })
+	_, err := s.client(t, ample).AssignTags(t.Context(), []string{"a", "b"})
+	wantError(t, err, api.OutcomeUnknown, "1 tags for 2 names")
 }
 
 func TestOnlyBatchesThatNeedAKeyHaveOne(t *testing.T) {
@@ -163,7 +185,7 @@ func TestAssignTagsSplitsByCountAndBytes(t *testing.T) {
 	for want, names := range map[string][]string{
 		"[]":              nil,
 		"[1000 1000 500]": numbered(2500, ""),
-		"[505 495]":       numbered(1000, strings.Repeat(`"`, 1020)), // twice as long once escaped
+		"[512 488]":       numbered(1000, strings.Repeat(`"`, 1020)), // twice as long once escaped
 	} {
 		m := newCluster(t, 1)
 		tags, err := m.servers[0].client(t, ample).AssignTags(t.Context(), names)

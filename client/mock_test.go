@@ -48,8 +48,9 @@ type received struct {
 }
 
 type mockOp struct {
-	Op   string `json:"op"`
-	Name string `json:"name"`
+	Op    string   `json:"op"`
+	Name  string   `json:"name"`
+	Names []string `json:"names"`
 }
 
 func (r received) ops() []mockOp {
@@ -145,7 +146,7 @@ func (s *mockServer) serve(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		var results []any
 		for _, op := range (received{body: string(body)}).ops() {
-			results = append(results, m.assign(op.Name))
+			results = append(results, m.apply(op))
 		}
 		reply(w, map[string]any{"results": results})
 	case m.tags[name] != 0:
@@ -155,15 +156,26 @@ func (s *mockServer) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (m *mockCluster) assign(name string) any {
-	if name == "refused" {
+func (m *mockCluster) apply(op mockOp) any {
+	if op.Name == "refused" || slices.Contains(op.Names, "refused") {
 		return api.ErrorReply{Error: &api.Error{Code: api.Exhausted, Message: "none left"}}
 	}
+	if op.Op != "assign_tags" {
+		return api.Tag{Tag: m.assign(op.Name), Name: op.Name}
+	}
+	var reply api.TagIDs
+	for _, name := range op.Names {
+		reply.Tags = append(reply.Tags, m.assign(name))
+	}
+	return reply
+}
+
+func (m *mockCluster) assign(name string) uint32 {
 	if name == "" || m.tags[name] == 0 {
 		m.tags[name] = m.next
 		m.next++
 	}
-	return api.Tag{Tag: m.tags[name], Name: name}
+	return m.tags[name]
 }
 
 func reply(w http.ResponseWriter, body any) { _ = json.MarshalWrite(w, body) }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"iter"
 
 	"github.com/nsd/nsd/api"
@@ -9,8 +10,11 @@ import (
 
 // AssignTag returns the tag of name, which is new if the name is.
 func (c *Client) AssignTag(ctx context.Context, name string) (uint32, error) {
-	tag, err := write[api.Tag](ctx, c, api.AssignTag{Name: &name})
-	return tag.Tag, err
+	tags, err := c.AssignTags(ctx, []string{name})
+	if err != nil {
+		return 0, err
+	}
+	return tags[0], nil
 }
 
 // NewTag returns a new tag that has no name.
@@ -23,9 +27,22 @@ func (c *Client) NewTag(ctx context.Context) (uint32, error) {
 // it returns the tags before the name that failed. Some later names may have
 // been assigned too, and it is safe to send them all again.
 func (c *Client) AssignTags(ctx context.Context, names []string) ([]uint32, error) {
-	return writeNames(ctx, c, names,
-		func(name string) api.Op { return api.AssignTag{Name: &name} },
-		func(tag api.Tag) uint32 { return tag.Tag })
+	return inParts(names, encodeName, func(p *part, names []string) ([]uint32, error) {
+		p.pooled = true
+		b, err := c.submit(ctx, p)
+		switch {
+		case err != nil:
+			return nil, err
+		case b.poolErr == nil:
+			return b.pool[p.first:][:p.count], nil
+		case errors.Is(b.poolErr, api.Exhausted), errors.Is(b.poolErr, api.NoSpace):
+			// The pool is refused as a whole, perhaps for another caller's name.
+			return writeEach(ctx, c, names,
+				func(name string) api.Op { return api.AssignTag{Name: &name} },
+				func(tag api.Tag) uint32 { return tag.Tag })
+		}
+		return nil, b.poolErr
+	})
 }
 
 // Tag returns the tag of name, or [api.NotFound]. It takes [Wait].
@@ -47,7 +64,7 @@ func (c *Client) DefineType(ctx context.Context, name string) (uint32, error) {
 
 // DefineTypes does for datatypes what [Client.AssignTags] does for tags.
 func (c *Client) DefineTypes(ctx context.Context, names []string) ([]uint32, error) {
-	return writeNames(ctx, c, names,
+	return writeEach(ctx, c, names,
 		func(name string) api.Op { return api.DefineType{Name: name} },
 		func(t api.Type) uint32 { return t.Type })
 }

@@ -18,11 +18,12 @@ func write[Reply any](ctx context.Context, c *Client, op api.Op) (reply Reply, e
 	if err != nil {
 		return reply, err
 	}
-	results, err := c.submit(ctx, &part{ops: encoded, count: 1, needsKey: !api.Dedupes(op)})
+	p := &part{items: encoded, count: 1, needsKey: !api.Dedupes(op)}
+	b, err := c.submit(ctx, p)
 	if err != nil {
 		return reply, err
 	}
-	return decodeResult[Reply](results[0])
+	return decodeResult[Reply](b.results[p.first])
 }
 
 // A route is where an operation goes when it travels alone.
@@ -60,50 +61,6 @@ func encodeWithout(op api.Op, omitted []string) ([]byte, error) {
 		delete(fields, name)
 	}
 	return json.Marshal(fields)
-}
-
-// writeNames applies an operation that dedupes for each name, a batch at a
-// time, and returns the IDs up to the first failure.
-func writeNames[Reply any](
-	ctx context.Context, c *Client, names []string, op func(string) api.Op, id func(Reply) uint32,
-) ([]uint32, error) {
-	ids := make([]uint32, 0, len(names))
-	for len(ids) < len(names) {
-		p, err := fillPart(names[len(ids):], op)
-		if err != nil {
-			return ids, err
-		}
-		results, err := c.submit(ctx, p)
-		if err != nil {
-			return ids, err
-		}
-		for _, result := range results {
-			reply, err := decodeResult[Reply](result)
-			if err != nil {
-				return ids, err
-			}
-			ids = append(ids, id(reply))
-		}
-	}
-	return ids, nil
-}
-
-// fillPart encodes as many names as fit in a batch. It stops before a bad name,
-// which is an error only once it is the first.
-func fillPart(names []string, op func(string) api.Op) (*part, error) {
-	p := &part{}
-	for _, name := range names[:min(len(names), api.MaxBatch)] {
-		encoded, err := encodeOp(op(name))
-		if err != nil && p.count == 0 {
-			return nil, err
-		}
-		if err != nil || len(p.ops)+len(encoded) > maxOpsBytes {
-			break
-		}
-		p.ops = append(p.ops, encoded...)
-		p.count++
-	}
-	return p, nil
 }
 
 // encodeOp returns a valid op as an element of a batch, with a comma after it.

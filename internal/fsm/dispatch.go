@@ -10,8 +10,9 @@ import (
 // operations has a row for each kind of write: how to apply it, and when it
 // needs room. What needs none still works when the disk or the quota is full.
 var operations = tableOf(
-	row((*tx).assignTag, tagIsNew),
-	row((*tx).defineType, typeIsNew),
+	row((*tx).assignTag, unsettled),
+	row((*tx).assignTags, unsettled),
+	row((*tx).defineType, unsettled),
 	row((*tx).createCell, cellIsNew),
 	row((*tx).addNodes, nodeIsNew),
 	row((*tx).createJob, jobIsNew),

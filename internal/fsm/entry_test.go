@@ -79,6 +79,7 @@ var samples = []api.Op{
 	api.RetryTasks{Job: 4},
 	api.DrainQueue{Job: 4},
 	api.ResumeQueue{Job: 4},
+	api.AssignTags{Names: []string{"checkpoint", "gradients"}},
 }
 
 // Logs on disk hold these bytes, so a line may be added but must never change.

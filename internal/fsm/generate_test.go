@@ -30,6 +30,7 @@ type maker func(*rapid.T) api.Op
 
 var nameOps = []maker{
 	func(t *rapid.T) api.Op { return api.AssignTag{Name: maybe(t, aName)} },
+	func(t *rapid.T) api.Op { return api.AssignTags{Names: draw(t, rapid.SliceOfN(aName, 0, 4))} },
 	func(t *rapid.T) api.Op { return api.DefineType{Name: draw(t, aName)} },
 	func(t *rapid.T) api.Op { return api.CreateCell{Site: draw(t, aName), Resource: draw(t, aName)} },
 	func(t *rapid.T) api.Op {

@@ -87,6 +87,8 @@ func (m *model) apply(op api.Op) (any, api.Code) {
 		return intern(m, "tag", &m.tags,
 			func(t api.Tag) bool { return op.Name != nil && t.Name == *op.Name },
 			func(id uint32) api.Tag { return api.Tag{Tag: id, Name: or(op.Name, "")} })
+	case api.AssignTags:
+		return m.assignTags(op)
 	case api.DefineType:
 		return intern(m, "type", &m.types,
 			func(t api.Type) bool { return t.Name == op.Name },
@@ -118,6 +120,19 @@ func (m *model) apply(op api.Op) (any, api.Code) {
 		return m.setLimits(op)
 	}
 	panic("no model of " + op.OpName())
+}
+
+func (m *model) assignTags(op api.AssignTags) (any, api.Code) {
+	tags, next, ids := m.tags, m.next[counter{"tag", 0}], []uint32{}
+	for _, name := range op.Names {
+		tag, code := m.apply(api.AssignTag{Name: &name})
+		if code != "" {
+			m.tags, m.next[counter{"tag", 0}] = tags, next
+			return nil, code
+		}
+		ids = append(ids, tag.(api.Tag).Tag)
+	}
+	return api.TagIDs{Tags: ids}, ""
 }
 
 func (m *model) has(space string, owner uint32) bool {

@@ -1,11 +1,24 @@
 package fsm
 
-import "github.com/nsd/nsd/api"
+import (
+	"slices"
+
+	"github.com/nsd/nsd/api"
+)
 
 func (t *tx) assignTag(op api.AssignTag) (api.Tag, error) {
 	tag, fresh, err := t.Tags.Assign(op, t.Limits.MaxTag)
 	t.note(fresh, TagTopic(tag.Name))
 	return tag, err
+}
+
+func (t *tx) assignTags(op api.AssignTags) (api.TagIDs, error) {
+	ids, fresh, err := t.Tags.AssignAll(op, t.Limits.MaxTag)
+	t.touched = slices.Grow(t.touched, len(fresh)+1)
+	for _, name := range fresh {
+		t.note(true, TagTopic(name))
+	}
+	return ids, err
 }
 
 func (t *tx) defineType(op api.DefineType) (api.Type, error) {
@@ -14,8 +27,7 @@ func (t *tx) defineType(op api.DefineType) (api.Type, error) {
 	return typ, err
 }
 
-func tagIsNew(s *State, op api.AssignTag) bool   { return s.settled(op) == nil }
-func typeIsNew(s *State, op api.DefineType) bool { return s.settled(op) == nil }
+func unsettled[Op api.Op](s *State, op Op) bool { return s.settled(op) == nil }
 
 // settled returns the reply to op if that can never change, and otherwise nil.
 func (s *State) settled(op api.Op) any {
@@ -27,6 +39,16 @@ func (s *State) settled(op api.Op) any {
 		if id, ok := s.Tags.Lookup(*op.Name); ok {
 			return api.Tag{Tag: id, Name: *op.Name}
 		}
+	case api.AssignTags:
+		tags := []uint32{}
+		for _, name := range op.Names {
+			id, ok := s.Tags.Lookup(name)
+			if !ok {
+				return nil
+			}
+			tags = append(tags, id)
+		}
+		return api.TagIDs{Tags: tags}
 	case api.DefineType:
 		if id, ok := s.Types.Lookup(op.Name); ok {
 			return api.Type{Type: id, Name: op.Name}

@@ -102,6 +102,22 @@ func (t *Table) Assign(name string, limit uint32) (id uint32, fresh bool, err er
 	return id, true, nil
 }
 
+// CheckRoom refuses names, none of them empty, unless every one can have an ID under limit.
+func (t *Table) CheckRoom(names []string, limit uint32) error {
+	if len(names) <= int(t.Left(limit)) {
+		return nil
+	}
+	unknown := map[string]bool{}
+	for _, name := range names {
+		if _, known := t.Lookup(name); !known {
+			unknown[name] = true
+		}
+	}
+	next := t.next
+	_, err := t.space.Take(&next, uint32(len(unknown)), limit)
+	return err
+}
+
 func (t *Table) turnTo(next page) {
 	if len(t.open.Ends) > 0 {
 		t.full = append(t.full, t.open)

@@ -61,21 +61,23 @@ func (ops *rawOps) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 
 var errNoOps = api.BadRequest.Errorf(`the field "ops" is missing or not a list; give a list of operations`)
 
-// batch returns the route that takes the operations of all the others.
+// batch returns the route that takes the operations of all the others. It is also
+// the only way to [api.AssignTags].
 func batch(pattern string, others []route) route {
 	kinds := batchOps{}
-	for _, rt := range others {
-		if rt.op != nil {
-			kinds[rt.op.name] = rt.op
-		}
-	}
-	return endpoint(pattern, func(c *call, req batchRequest) error {
+	own := batched[api.AssignTags](endpoint(pattern, func(c *call, req batchRequest) error {
 		ops, err := kinds.decodeAll(req.Ops)
 		if err != nil {
 			return err
 		}
 		return c.applyBatch(ops)
-	})
+	}))
+	for _, rt := range append(slices.Clip(others), own) {
+		if rt.op != nil {
+			kinds[rt.op.name] = rt.op
+		}
+	}
+	return own
 }
 
 // applyBatch commits the valid operations, and refuses each other one in its place.

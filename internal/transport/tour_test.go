@@ -79,4 +79,6 @@ var batchTour = []step{
 	{"POST /v1/batch", `{"ops":[{"op":"register","job":7,"id":"c"},{"op":"unregister","job":7,"id":"c"},{"op":"drain_queue","job":7},
 		{"op":"resume_queue","job":7},{"op":"complete_task","job":7,"task":1,"attempt":1},{"op":"fail_task","job":7,"task":1,"attempt":1},
 		{"op":"reject_task","job":7,"task":1,"attempt":1},{"op":"reform","job":7,"generation":1},{"op":"abort","job":7}]}`, ``},
+	{"POST /v1/batch", `{"ops":[{"op":"assign_tags","names":["x","y","x"]},{"op":"assign_tags","names":[]}]}`,
+		`{"results":[{"tags":[2004,2005,2004]},{"tags":[]}]}`},
 }

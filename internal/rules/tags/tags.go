@@ -32,6 +32,22 @@ func (t Tags) Assign(op api.AssignTag, limit uint32) (api.Tag, bool, error) {
 	return api.Tag{Tag: id, Name: name}, fresh, err
 }
 
+// AssignAll returns the tags of all of op's names, and those names that are new.
+// If there are not enough tags left, it assigns none.
+func (t Tags) AssignAll(op api.AssignTags, limit uint32) (reply api.TagIDs, fresh []string, err error) {
+	if err := t.CheckRoom(op.Names, limit); err != nil {
+		return reply, nil, err
+	}
+	reply.Tags, fresh = make([]uint32, len(op.Names)), make([]string, 0, len(op.Names))
+	for i, name := range op.Names {
+		id, isNew, _ := t.Table.Assign(name, limit) // there is room
+		if reply.Tags[i] = id; isNew {
+			fresh = append(fresh, name)
+		}
+	}
+	return reply, fresh, nil
+}
+
 // Get returns the tag of a name.
 func (t Tags) Get(name string) (api.Tag, error) {
 	id, ok := t.Lookup(name)
