@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/idtable"
 	"github.com/nsd/nsd/internal/rules/dtypes"
 	"github.com/nsd/nsd/internal/rules/tags"
 )
@@ -20,12 +21,12 @@ var defaultLimits = api.Limits{
 func (t *tx) setLimits(op api.SetLimits) (api.Limits, error) {
 	limits := t.Limits
 	err := cmp.Or(
-		setLimit(&limits.MaxTag, op.MaxTag, t.Tags.CheckLimit),
-		setLimit(&limits.MaxType, op.MaxType, t.Types.CheckLimit),
-		setLimit(&limits.MaxCell, op.MaxCell, t.Cells.CheckLimit),
-		setLimit(&limits.MaxNode, op.MaxNode, t.Cells.CheckNodeLimit),
-		setLimit(&limits.MaxJob, op.MaxJob, t.Jobs.CheckLimit),
-		setLimit(&limits.MaxVpid, op.MaxVpid, t.Jobs.CheckVpidLimit),
+		setLimit(&limits.MaxTag, op.MaxTag, t.Tags.Usage),
+		setLimit(&limits.MaxType, op.MaxType, t.Types.Usage),
+		setLimit(&limits.MaxCell, op.MaxCell, t.Cells.Usage),
+		setLimit(&limits.MaxNode, op.MaxNode, t.Cells.NodeUsage),
+		setLimit(&limits.MaxJob, op.MaxJob, t.Jobs.Usage),
+		setLimit(&limits.MaxVpid, op.MaxVpid, t.Jobs.VpidUsage),
 	)
 	if err != nil {
 		return api.Limits{}, err
@@ -37,12 +38,12 @@ func (t *tx) setLimits(op api.SetLimits) (api.Limits, error) {
 
 // setLimit checks only a limit that goes down: after a skip, a counter may be
 // above its limit, and raising that must work.
-func setLimit(limit, wanted *uint32, checkLower func(uint32) error) (err error) {
+func setLimit(limit, wanted *uint32, usage func() idtable.Usage) (err error) {
 	if wanted == nil {
 		return nil
 	}
 	if *wanted < *limit {
-		err = checkLower(*wanted)
+		err = usage().CheckLimit(*wanted)
 	}
 	*limit = *wanted
 	return err
@@ -52,11 +53,11 @@ func setLimit(limit, wanted *uint32, checkLower func(uint32) error) (err error) 
 // fullest cell, and for vpids in the fullest job. It visits all cells and jobs.
 func (s *State) IDsLeft() map[string]uint32 {
 	return map[string]uint32{
-		"tag":  s.Tags.Left(s.Limits.MaxTag),
-		"type": s.Types.Left(s.Limits.MaxType),
-		"cell": s.Cells.Left(s.Limits.MaxCell),
-		"node": s.Cells.NodesLeft(s.Limits.MaxNode),
-		"job":  s.Jobs.Left(s.Limits.MaxJob),
-		"vpid": s.Jobs.VpidsLeft(s.Limits.MaxVpid),
+		"tag":  s.Tags.Usage().Left(s.Limits.MaxTag),
+		"type": s.Types.Usage().Left(s.Limits.MaxType),
+		"cell": s.Cells.Usage().Left(s.Limits.MaxCell),
+		"node": s.Cells.NodeUsage().Left(s.Limits.MaxNode),
+		"job":  s.Jobs.Usage().Left(s.Limits.MaxJob),
+		"vpid": s.Jobs.VpidUsage().Left(s.Limits.MaxVpid),
 	}
 }

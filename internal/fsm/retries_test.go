@@ -38,7 +38,7 @@ func TestKeyWithAnotherRequestIsRefused(t *testing.T) {
 	} {
 		equal(t, codeOf(n.run(other).Err), api.KeyReused)
 	}
-	equal(t, n.state.Jobs.Left(api.HighestID), api.HighestID)
+	equal(t, n.state.Jobs.Usage().Left(api.HighestID), api.HighestID)
 }
 
 func TestNoChangeUsesNoKey(t *testing.T) {

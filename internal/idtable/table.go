@@ -104,7 +104,7 @@ func (t *Table) Assign(name string, limit uint32) (id uint32, fresh bool, err er
 
 // CheckRoom refuses names, none of them empty, unless every one can have an ID under limit.
 func (t *Table) CheckRoom(names []string, limit uint32) error {
-	if len(names) <= int(t.Left(limit)) {
+	if len(names) <= int(t.Usage().Left(limit)) {
 		return nil
 	}
 	unknown := map[string]bool{}
@@ -139,11 +139,8 @@ func (t *Table) From(id uint32) iter.Seq2[uint32, string] {
 	}
 }
 
-// Left returns how many IDs may still be handed out under limit.
-func (t *Table) Left(limit uint32) uint32 { return Left(t.next, limit) }
-
-// CheckLimit refuses a limit below an ID that was handed out.
-func (t *Table) CheckLimit(limit uint32) error { return t.space.CheckLimit(t.next, limit) }
+// Usage returns how many IDs have been handed out.
+func (t *Table) Usage() Usage { return t.space.Usage(t.next) }
 
 // Skip gives up the next n IDs.
 func (t *Table) Skip(n uint64) { t.next = t.space.Skip(t.next, n) }

@@ -104,6 +104,13 @@ func (t *Table[K, V]) Clone() *Table[K, V] {
 	return &Table[K, V]{tree: t.tree.clone(), weigh: t.weigh, bytes: t.bytes}
 }
 
+// Map yields what convert makes of each row's value.
+func Map[K, V, T any](rows iter.Seq2[K, V], convert func(V) T) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		rows(func(_ K, value V) bool { return yield(convert(value)) })
+	}
+}
+
 // A Pair is a key of two parts, ordered by the first and then the second.
 type Pair[A, B cmp.Ordered] struct {
 	A A

@@ -83,20 +83,11 @@ func (cs *Cells) Get(id uint32) (api.Cell, error) {
 
 // List yields the cells in order, starting at from.
 func (cs *Cells) List(from uint32) iter.Seq[api.Cell] {
-	return func(yield func(api.Cell) bool) {
-		for _, c := range cs.byID.From(from) {
-			if !yield(c.reply()) {
-				return
-			}
-		}
-	}
+	return table.Map(cs.byID.From(from), cell.reply)
 }
 
-// Left returns how many cells may still be created under limit.
-func (cs *Cells) Left(limit uint32) uint32 { return idtable.Left(cs.next, limit) }
-
-// CheckLimit refuses a limit below a cell that was handed out.
-func (cs *Cells) CheckLimit(limit uint32) error { return cellSpace.CheckLimit(cs.next, limit) }
+// Usage returns how many cells have been handed out.
+func (cs *Cells) Usage() idtable.Usage { return cellSpace.Usage(cs.next) }
 
 // Skip gives up the next n cells, and the next n nodes of each cell.
 func (cs *Cells) Skip(n uint64) {

@@ -153,20 +153,11 @@ func (js *Jobs) Named(name string) (api.Job, bool) {
 
 // List yields the jobs in order, starting at from.
 func (js *Jobs) List(from uint32) iter.Seq[api.Job] {
-	return func(yield func(api.Job) bool) {
-		for _, j := range js.byID.From(from) {
-			if !yield(j.reply()) {
-				return
-			}
-		}
-	}
+	return table.Map(js.byID.From(from), job.reply)
 }
 
-// Left returns how many jobs may still be created under limit.
-func (js *Jobs) Left(limit uint32) uint32 { return idtable.Left(js.next, limit) }
-
-// CheckLimit refuses a limit below a job that was handed out.
-func (js *Jobs) CheckLimit(limit uint32) error { return jobSpace.CheckLimit(js.next, limit) }
+// Usage returns how many jobs have been handed out.
+func (js *Jobs) Usage() idtable.Usage { return jobSpace.Usage(js.next) }
 
 // Skip gives up the next n jobs, and the next n vpids of each job.
 func (js *Jobs) Skip(n uint64) {

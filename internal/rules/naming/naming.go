@@ -4,6 +4,8 @@
 package naming
 
 import (
+	"iter"
+
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/idtable"
 )
@@ -17,3 +19,12 @@ var (
 
 // rowCost estimates the memory of a table row, apart from its strings.
 const rowCost = 64
+
+// fullest returns the highest usage of a space of which each owner has its own.
+func fullest[T any](space idtable.Space, owners iter.Seq[T], next func(T) uint32) idtable.Usage {
+	var highest uint32
+	for owner := range owners {
+		highest = max(highest, next(owner))
+	}
+	return space.Usage(highest)
+}

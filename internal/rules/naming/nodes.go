@@ -19,6 +19,8 @@ type node struct {
 	Name string `codec:"name"`
 }
 
+func (n node) reply() api.Node { return api.Node{Node: n.ID, Name: n.Name} }
+
 // HasNodes reports whether every node that op asks for exists.
 func (cs *Cells) HasNodes(op api.AddNodes) bool { return len(cs.newNames(op)) == 0 }
 
@@ -72,7 +74,7 @@ func (cs *Cells) Node(cell, id uint32) (api.Node, error) {
 	if !ok {
 		return api.Node{}, api.NotFound.Errorf("cell %d has no node %d; add it first", cell, id)
 	}
-	return api.Node{Node: n.ID, Name: n.Name}, nil
+	return n.reply(), nil
 }
 
 // Nodes yields the nodes of a cell in order, starting at from.
@@ -80,26 +82,10 @@ func (cs *Cells) Nodes(cell, from uint32) (iter.Seq[api.Node], error) {
 	if _, err := cs.find(cell); err != nil {
 		return nil, err
 	}
-	return func(yield func(api.Node) bool) {
-		for id, n := range table.Under(cs.nodes, cell, from) {
-			if !yield(api.Node{Node: id, Name: n.Name}) {
-				return
-			}
-		}
-	}, nil
+	return table.Map(table.Under(cs.nodes, cell, from), node.reply), nil
 }
 
-// NodesLeft returns how many nodes the fullest cell may still get under limit.
-func (cs *Cells) NodesLeft(limit uint32) uint32 { return idtable.Left(cs.highestNextNode(), limit) }
-
-// CheckNodeLimit refuses a limit below a node of any cell.
-func (cs *Cells) CheckNodeLimit(limit uint32) error {
-	return nodeSpace.CheckLimit(cs.highestNextNode(), limit)
-}
-
-func (cs *Cells) highestNextNode() (next uint32) {
-	for c := range cs.byID.Values() {
-		next = max(next, c.NextNode)
-	}
-	return next
+// NodeUsage returns how many nodes the fullest cell has handed out.
+func (cs *Cells) NodeUsage() idtable.Usage {
+	return fullest(nodeSpace, cs.byID.Values(), func(c cell) uint32 { return c.NextNode })
 }

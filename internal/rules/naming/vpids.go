@@ -46,17 +46,7 @@ func (js *Jobs) Peers(id, from uint32) (iter.Seq[api.Peer], error) {
 	}, nil
 }
 
-// VpidsLeft returns how many vpids the fullest job may still get under limit.
-func (js *Jobs) VpidsLeft(limit uint32) uint32 { return idtable.Left(js.highestNextVpid(), limit) }
-
-// CheckVpidLimit refuses a limit below a vpid of any job.
-func (js *Jobs) CheckVpidLimit(limit uint32) error {
-	return vpidSpace.CheckLimit(js.highestNextVpid(), limit)
-}
-
-func (js *Jobs) highestNextVpid() (next uint32) {
-	for j := range js.byID.Values() {
-		next = max(next, j.NextVpid)
-	}
-	return next
+// VpidUsage returns how many vpids the fullest job has handed out.
+func (js *Jobs) VpidUsage() idtable.Usage {
+	return fullest(vpidSpace, js.byID.Values(), func(j job) uint32 { return j.NextVpid })
 }
