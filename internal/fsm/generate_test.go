@@ -10,7 +10,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/proptest"
 )
+
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 // Values come from small sets, so that operations meet, and from the edges.
 var (

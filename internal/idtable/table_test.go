@@ -13,8 +13,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/proptest"
 	"github.com/nsd/nsd/internal/record"
 )
+
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 var space = Space{Noun: "tag", First: 2000, Highest: math.MaxUint32 - 1}
 

@@ -13,8 +13,11 @@ import (
 	"github.com/hashicorp/raft"
 	"pgregory.net/rapid"
 
+	"github.com/nsd/nsd/internal/proptest"
 	"github.com/nsd/nsd/internal/record"
 )
+
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 // contents returns all that a node would rely on in a folder.
 func contents(dir string) (string, error) {

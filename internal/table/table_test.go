@@ -7,8 +7,11 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/nsd/nsd/internal/proptest"
 	"github.com/nsd/nsd/internal/table"
 )
+
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 type key = table.Pair[int, int]
 

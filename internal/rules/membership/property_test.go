@@ -8,8 +8,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/proptest"
 	"github.com/nsd/nsd/internal/record"
 )
+
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 var twoRoles = api.CreateJob{
 	Roles: map[string]api.Role{"ps": {Min: 1}, "w": {Min: 2, Max: 3}},

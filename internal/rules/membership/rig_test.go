@@ -2,23 +2,13 @@ package membership
 
 import (
 	"errors"
-	"flag"
 	"reflect"
 	"slices"
-	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
 )
-
-// TestMain fixes the seed. -rapid.seed=N picks another, and 0 a random one.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 // A rig is job 0 and the world around it.
 type rig struct {

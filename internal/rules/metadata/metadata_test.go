@@ -14,9 +14,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/proptest"
 	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/rules/metadata"
 )
+
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 var (
 	jobs    = []*uint32{nil, new(uint32(0)), new(uint32(math.MaxUint32))}

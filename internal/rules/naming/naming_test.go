@@ -11,8 +11,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/proptest"
 	"github.com/nsd/nsd/internal/rules/naming"
 )
+
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 // The model of all the rules together, with their limits, is in package fsm.
 

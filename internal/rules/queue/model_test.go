@@ -10,9 +10,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/proptest"
 	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/rules/queue"
 )
+
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 const (
 	job     = 1
