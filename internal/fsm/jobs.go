@@ -5,7 +5,6 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/rules/naming"
-	"github.com/nsd/nsd/internal/rules/queue"
 )
 
 // Job returns a job, with its settings and its state.
@@ -51,11 +50,11 @@ func (t *tx) deleteJob(op api.DeleteJob) (api.Empty, error) {
 	if err := t.Jobs.Delete(op.Job); err != nil {
 		return api.Empty{}, err
 	}
-	t.Members.Delete(op.Job)
-	t.keysWent(&op.Job, t.Meta.DeletePrefix(&op.Job, ""))
-	t.editQueue(op.Job, (*queue.Edit).Drop)
+	t.Members.Drop(op.Job)
+	t.Meta.Drop(op.Job)
+	t.Tasks.Drop(op.Job)
 	t.offers = append(t.offers, offer{job: op.Job})
-	t.note(true, JobTopic(op.Job))
+	t.note(true, JobTopic(op.Job)) // which every wait within the job watches
 	return api.Empty{}, nil
 }
 

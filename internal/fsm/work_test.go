@@ -93,7 +93,7 @@ func TestDeletingAJobFreesItsKeysAndTasks(t *testing.T) {
 	n.ok(api.PutMeta{Job: job0, Key: "k", Owner: "m1", Incarnation: 1})
 	n.ok(api.SubmitTasks{Tasks: []api.NewTask{{Name: new("a")}, {}}})
 	n.ok(m1Claims)
-	equal(t, n.wakes(api.DeleteJob{Force: true}, TaskTopic(0, 1)), true)
+	equal(t, n.wakes(api.DeleteJob{Force: true}, JobTopic(0)), true)
 	equal(t, n.state.Meta.Bytes()+n.state.Tasks.Bytes(), 0)
 	for _, op := range []api.Op{api.PutMeta{Job: job0, Key: "k"}, api.AddMeta{Job: job0, Key: "k"}, tasksOf(1), api.DrainQueue{}, m1Claims} {
 		equal(t, codeOf(n.do(op).Err), api.NotFound)

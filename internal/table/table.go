@@ -2,9 +2,7 @@
 package table
 
 import (
-	"cmp"
 	"iter"
-	"strings"
 
 	"github.com/tidwall/btree"
 )
@@ -28,11 +26,21 @@ type tree[T any] interface {
 	Scan(func(T) bool)
 	Len() int
 	clone() tree[T]
+	deleteWhile(T, func(T) bool)
 }
 
 type bTree[T any] struct{ *btree.BTreeG[T] }
 
 func (t bTree[T]) clone() tree[T] { return bTree[T]{t.Copy()} }
+
+func (t bTree[T]) deleteWhile(from T, goes func(T) bool) {
+	t.DeleteAscend(from, func(item T) btree.Action {
+		if goes(item) {
+			return btree.Delete
+		}
+		return btree.Stop
+	})
+}
 
 type row[K, V any] struct {
 	key   K
@@ -73,6 +81,18 @@ func (t *Table[K, V]) Delete(key K) bool {
 	return ok
 }
 
+// DeleteWhile removes the rows from key on, up to the first that goes refuses.
+// That is much faster than deleting each. goes must not use the table.
+func (t *Table[K, V]) DeleteWhile(key K, goes func(K, V) bool) {
+	t.tree.deleteWhile(row[K, V]{key: key}, func(r row[K, V]) bool {
+		if !goes(r.key, r.value) {
+			return false
+		}
+		t.bytes -= int64(t.weigh(r.key, r.value))
+		return true
+	})
+}
+
 // First returns the row with the lowest key.
 func (t *Table[K, V]) First() (K, V, bool) {
 	r, ok := t.tree.Min()
@@ -108,57 +128,5 @@ func (t *Table[K, V]) Clone() *Table[K, V] {
 func Map[K, V, T any](rows iter.Seq2[K, V], convert func(V) T) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		rows(func(_ K, value V) bool { return yield(convert(value)) })
-	}
-}
-
-// A Pair is a key of two parts, ordered by the first and then the second.
-type Pair[A, B cmp.Ordered] struct {
-	A A
-	B B
-}
-
-// PairOf returns the key (a, b).
-func PairOf[A, B cmp.Ordered](a A, b B) Pair[A, B] { return Pair[A, B]{a, b} }
-
-// ComparePairs orders pairs.
-func ComparePairs[A, B cmp.Ordered](x, y Pair[A, B]) int {
-	if c := cmp.Compare(x.A, y.A); c != 0 {
-		return c
-	}
-	return cmp.Compare(x.B, y.B)
-}
-
-// Under yields the rows whose key starts with a, from the second part b on.
-func Under[A, B cmp.Ordered, V any](t *Table[Pair[A, B], V], a A, b B) iter.Seq2[B, V] {
-	return func(yield func(B, V) bool) {
-		for key, value := range t.From(PairOf(a, b)) {
-			if key.A != a || !yield(key.B, value) {
-				return
-			}
-		}
-	}
-}
-
-// DeleteUnder removes the rows whose key starts with a.
-func DeleteUnder[A, B cmp.Ordered, V any](t *Table[Pair[A, B], V], a A) {
-	var lowest B
-	var keys []B
-	for b := range Under(t, a, lowest) {
-		keys = append(keys, b)
-	}
-	for _, b := range keys {
-		t.Delete(PairOf(a, b))
-	}
-}
-
-// Prefixed yields the rows under a whose second part starts with prefix, from the
-// one that goes on with from. It yields what follows the prefix.
-func Prefixed[A cmp.Ordered, V any](t *Table[Pair[A, string], V], a A, prefix, from string) iter.Seq2[string, V] {
-	return func(yield func(string, V) bool) {
-		for b, value := range Under(t, a, prefix+from) {
-			if rest, ok := strings.CutPrefix(b, prefix); !ok || !yield(rest, value) {
-				return
-			}
-		}
 	}
 }

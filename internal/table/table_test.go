@@ -2,6 +2,7 @@ package table_test
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -15,7 +16,7 @@ func TestMain(m *testing.M) { proptest.Main(m) }
 
 type key = table.Pair[int, int]
 
-func check(t *rapid.T, got *table.Table[key, int], model map[key]int, from key) {
+func check(t rapid.TB, got *table.Table[key, int], model map[key]int, from key) {
 	var values, wantUnder, under []int
 	var weight int64
 	for _, k := range slices.SortedFunc(maps.Keys(model), table.ComparePairs) {
@@ -60,4 +61,25 @@ func TestTableAndItsClonesFollowAMap(t *testing.T) {
 			check(t, tables[i], models[i], aKey.Draw(t, "from"))
 		}
 	})
+}
+
+// The B-tree has its own code for a run of rows, which only a deep tree reaches.
+func TestDeleteWhileRemovesARunAndSparesAClone(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		got, model := table.New(table.ComparePairs, func(_ key, v int) int { return v }), map[key]int{}
+		const size = 5000
+		for _, b := range random.Perm(size) {
+			got.Put(table.PairOf(0, b), b)
+			model[table.PairOf(0, b)] = b
+		}
+		clone, before := got.Clone(), maps.Clone(model)
+		for range 3 {
+			from, to := table.PairOf(0, random.IntN(size)), random.IntN(size+size/4)
+			got.DeleteWhile(from, func(k key, _ int) bool { return k.B < to })
+			maps.DeleteFunc(model, func(k key, _ int) bool { return from.B <= k.B && k.B < to })
+			check(t, got, model, from)
+		}
+		check(t, clone, before, key{})
+	}
 }

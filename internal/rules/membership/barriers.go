@@ -86,19 +86,12 @@ func (e *edit) raise(name string) barrier {
 
 // withdraw takes back a member's arrivals at the barriers that are still open.
 func (e *edit) withdraw(m *member) {
-	for _, b := range barriersOf(e.open, e.ID) {
+	for _, b := range table.AllUnder(e.open, e.ID) {
 		if e.link(missingFrom+b.Name+sep+m.order(), m.ID) {
 			b.Absent++
 			e.open.Put(b.key(), b)
 		}
 	}
-}
-
-func barriersOf(t *table.Table[key, barrier], job uint32) (barriers []barrier) {
-	for _, b := range table.Under(t, job, "") {
-		barriers = append(barriers, b)
-	}
-	return barriers
 }
 
 func (ms *Members) storePassed(b barrier) {
@@ -147,13 +140,9 @@ func (ms *Members) missing(job uint32, name string) (ids []string) {
 // OpenBarriers yields a job's unreleased barriers by name, starting at from.
 func (ms *Members) OpenBarriers(job uint32, from string) (iter.Seq[api.OpenBarrier], error) {
 	_, err := ms.find(job)
-	return func(yield func(api.OpenBarrier) bool) {
-		for name, b := range table.Under(ms.open, job, from) {
-			if !yield(api.OpenBarrier{Name: name, Absent: b.Absent, Missing: ms.missing(job, name)}) {
-				return
-			}
-		}
-	}, err
+	return table.Map(table.Under(ms.open, job, from), func(b barrier) api.OpenBarrier {
+		return api.OpenBarrier{Name: b.Name, Absent: b.Absent, Missing: ms.missing(job, b.Name)}
+	}), err
 }
 
 // DeleteBarrier applies op. A barrier that is not there is no error.
@@ -174,7 +163,7 @@ func (ms *Members) DeleteBarrier(w World, op api.DeleteBarrier) error {
 }
 
 func (ms *Members) clearBarriers(job uint32) {
-	for _, b := range barriersOf(ms.passed, job) {
+	for _, b := range table.AllUnder(ms.passed, job) {
 		ms.chores.Delete(b.chore())
 	}
 	table.DeleteUnder(ms.passed, job)

@@ -34,13 +34,8 @@ func (ms *Members) GroupMembers(job uint32, name, from string) (iter.Seq[api.Mem
 	if err != nil {
 		return nil, err
 	}
-	return func(yield func(api.Member) bool) {
-		for id := range table.Prefixed(ms.links, job, inGroup+name+sep, from) {
-			if !yield(ms.reply(j, ms.member(job, id))) {
-				return
-			}
-		}
-	}, nil
+	links := table.Prefixed(ms.links, job, inGroup+name+sep, from)
+	return table.Map(links, func(l link) api.Member { return ms.reply(j, ms.member(job, l.Member)) }), nil
 }
 
 // InGroup reports whether op would change nothing.

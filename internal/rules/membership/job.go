@@ -226,16 +226,18 @@ func (ms *Members) CheckDelete(op api.DeleteJob) error {
 	return nil
 }
 
-// Delete frees all that a job's membership holds.
-func (ms *Members) Delete(id uint32) {
+// Drop frees all that the membership of a deleted job holds.
+func (ms *Members) Drop(id uint32) {
 	j, ok := ms.jobs.Get(id)
 	if !ok {
 		return
 	}
-	for _, m := range ms.all(id) {
-		ms.eraseMember(m)
+	for _, m := range table.Under(ms.members, id, "") {
+		ms.chores.Delete(m.chore())
 	}
 	ms.clearBarriers(id)
+	table.DeleteUnder(ms.members, id)
+	table.DeleteUnder(ms.index, id)
 	table.DeleteUnder(ms.groups, id)
 	table.DeleteUnder(ms.links, id)
 	ms.deadlines.Delete(j.deadline())

@@ -1,6 +1,10 @@
 package membership
 
-import "github.com/nsd/nsd/internal/table"
+import (
+	"strings"
+
+	"github.com/nsd/nsd/internal/table"
+)
 
 // A link ties a member to a group or a barrier. Its key says which, and how.
 type link struct {
@@ -33,7 +37,7 @@ func (ms *Members) linked(job uint32, prefix string) (rests []string) {
 }
 
 func (ms *Members) unlinkAll(job uint32, prefix string) {
-	for _, rest := range ms.linked(job, prefix) {
-		ms.links.Delete(table.PairOf(job, prefix+rest))
-	}
+	ms.links.DeleteWhile(table.PairOf(job, prefix), func(k key, _ link) bool {
+		return k.A == job && strings.HasPrefix(k.B, prefix)
+	})
 }

@@ -125,22 +125,11 @@ func (ms *Members) member(job uint32, id string) *member {
 }
 
 // all returns a job's members, so that the caller may change them.
-func (ms *Members) all(job uint32) (members []*member) {
-	for _, m := range table.Under(ms.members, job, "") {
-		members = append(members, m)
-	}
-	return members
-}
+func (ms *Members) all(job uint32) []*member { return table.AllUnder(ms.members, job) }
 
 // indexed yields the members whose index key starts with prefix.
 func (ms *Members) indexed(job uint32, prefix, from string) iter.Seq[*member] {
-	return func(yield func(*member) bool) {
-		for _, id := range table.Prefixed(ms.index, job, prefix, from) {
-			if !yield(ms.member(job, id)) {
-				return
-			}
-		}
-	}
+	return table.Map(table.Prefixed(ms.index, job, prefix, from), func(id string) *member { return ms.member(job, id) })
 }
 
 // first returns the first of those, or nil.

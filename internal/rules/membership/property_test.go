@@ -142,7 +142,7 @@ func TestAnySequenceKeepsTheInvariantsAndAWayOut(t *testing.T) {
 			seen[now.State] = true
 		}
 		r.findWayOut()
-		r.Delete(0)
+		r.Drop(0)
 		equal(t, r.Bytes()+int64(r.chores.Len()+r.deadlines.Len()), 0)
 	})
 	equal(t, seen[api.Ready] && seen[api.Degraded], true)

@@ -63,6 +63,8 @@ type ownership struct {
 	key         string
 }
 
+func (e *entry) ownership() ownership { return ownership{e.Scope, e.Incarnation, e.Key} }
+
 func compareOwnerships(a, b ownership) int {
 	return cmp.Or(cmp.Compare(a.scope, b.scope), cmp.Compare(a.incarnation, b.incarnation), cmp.Compare(a.key, b.key))
 }
@@ -86,13 +88,8 @@ func (s *Store) find(in scope, key string) *entry {
 func (s *Store) insert(e *entry) {
 	s.entries.Put(table.PairOf(e.Scope, e.Key), e)
 	if e.Incarnation != 0 {
-		s.owned.Put(ownership{e.Scope, e.Incarnation, e.Key}, struct{}{})
+		s.owned.Put(e.ownership(), struct{}{})
 	}
-}
-
-func (s *Store) remove(e *entry) {
-	s.entries.Delete(table.PairOf(e.Scope, e.Key))
-	s.owned.Delete(ownership{e.Scope, e.Incarnation, e.Key})
 }
 
 // Get returns a key with its value, which the caller must not change.
@@ -129,7 +126,7 @@ func (s *Store) Clone() *Store { return &Store{s.version, s.entries.Clone(), s.o
 
 // Save writes the keys.
 func (s *Store) Save(w *record.Writer) {
-	if s.version > 0 { // so that state from before there were keys keeps its hash
+	if s.version > 0 { // a store that was never used takes no bytes
 		record.WriteOne(w, "meta.version", s.version)
 	}
 	record.Write(w, "meta", s.entries.Values())

@@ -129,6 +129,12 @@ func (m *model) Delete(t *rapid.T) {
 	}
 }
 
+func (m *model) Drop(t *rapid.T) {
+	job := rapid.SampledFrom(jobs[1:]).Draw(t, "job")
+	m.store.Drop(*job)
+	clear(m.keys[job])
+}
+
 func (m *model) DeletePrefix(t *rapid.T) {
 	job, prefix := aJob.Draw(t, "job"), aPrefix.Draw(t, "prefix")
 	equal(t, m.store.DeletePrefix(job, prefix), m.deleteWhere(job, func(v value) bool { return strings.HasPrefix(v.Key, prefix) }))

@@ -2,8 +2,10 @@ package metadata
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/table"
 )
 
 // Put sets a key, which from then on has op's owner or none. So a publisher that
@@ -43,7 +45,7 @@ func (s *Store) Add(op api.AddMeta) (api.Counter, error) {
 // replace stores e under a new version in place of old, which may be nil.
 func (s *Store) replace(old *entry, e entry) (version uint64) {
 	if old != nil {
-		s.owned.Delete(ownership{old.Scope, old.Incarnation, old.Key})
+		s.owned.Delete(old.ownership())
 	}
 	s.version++
 	e.Version = s.version
@@ -57,34 +59,44 @@ func (s *Store) Delete(op api.DeleteMeta) (bool, error) {
 	if err := (condition{version: op.IfVersion, exists: op.IfExists}).check(op.Key, old); err != nil || old == nil {
 		return false, err
 	}
-	s.remove(old)
+	s.entries.Delete(table.PairOf(old.Scope, old.Key))
+	s.owned.Delete(old.ownership())
 	return true, nil
 }
 
 // DeletePrefix removes the keys that start with prefix, and returns them.
 func (s *Store) DeletePrefix(job *uint32, prefix string) (keys []string) {
-	for m := range s.List(job, prefix, "") {
-		keys = append(keys, m.Key)
-	}
-	return s.removeAll(scopeOf(job), keys)
+	in := scopeOf(job)
+	s.entries.DeleteWhile(table.PairOf(in, prefix), func(_ table.Pair[scope, string], e *entry) bool {
+		if e.Scope != in || !strings.HasPrefix(e.Key, prefix) {
+			return false
+		}
+		s.owned.Delete(e.ownership())
+		keys = append(keys, e.Key)
+		return true
+	})
+	return keys
 }
 
 // DeleteOwned removes the keys that an incarnation owns, and returns them.
 func (s *Store) DeleteOwned(job uint32, incarnation uint64) (keys []string) {
-	for o := range s.owned.From(ownership{scope: scope(job), incarnation: incarnation}) {
-		if o.scope != scope(job) || o.incarnation != incarnation {
-			break
+	in := scope(job)
+	s.owned.DeleteWhile(ownership{in, incarnation, ""}, func(o ownership, _ struct{}) bool {
+		if o.scope != in || o.incarnation != incarnation {
+			return false
 		}
+		s.entries.Delete(table.PairOf(in, o.key))
 		keys = append(keys, o.key)
-	}
-	return s.removeAll(scope(job), keys)
+		return true
+	})
+	return keys
 }
 
-func (s *Store) removeAll(in scope, keys []string) []string {
-	for _, key := range keys {
-		s.remove(s.find(in, key))
-	}
-	return keys
+// Drop removes the keys of a job that is deleted.
+func (s *Store) Drop(job uint32) {
+	in := scope(job)
+	table.DeleteUnder(s.entries, in)
+	s.owned.DeleteWhile(ownership{scope: in}, func(o ownership, _ struct{}) bool { return o.scope == in })
 }
 
 // A condition is what a write expects of its key.

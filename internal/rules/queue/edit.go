@@ -115,23 +115,11 @@ func (e *Edit) Free(in api.TaskState) (api.Deleted, error) {
 	if err != nil {
 		return api.Deleted{}, err
 	}
-	return api.Deleted{Deleted: e.free(s)}, nil
-}
-
-func (e *Edit) free(s state) uint64 {
 	ids := e.inState(s)
 	for _, id := range ids {
 		e.remove(e.find(id))
 	}
-	return uint64(len(ids))
-}
-
-// Drop removes the queue of a job that is deleted.
-func (e *Edit) Drop() {
-	for s := range stateNames {
-		e.free(state(s))
-	}
-	e.Changed = e.qs.heads.Delete(e.head.Job)
+	return api.Deleted{Deleted: uint64(len(ids))}, nil
 }
 
 // Retry puts the dead tasks at the back, with a fresh allowance.

@@ -27,6 +27,10 @@ func newIndex() index {
 func (x index) add(t *task, group uint64)    { x.Put(indexKey{t.Job, group, t.ID}, struct{}{}) }
 func (x index) remove(t *task, group uint64) { x.Delete(indexKey{t.Job, group, t.ID}) }
 
+func (x index) drop(job uint32) {
+	x.DeleteWhile(indexKey{job: job}, func(key indexKey, _ struct{}) bool { return key.job == job })
+}
+
 // first returns the first ID of a job.
 func (x index) first(job uint32) (id uint64, ok bool) {
 	for key := range x.From(indexKey{job: job}) {

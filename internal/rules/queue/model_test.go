@@ -286,13 +286,14 @@ func TestQueueFollowsTheModel(t *testing.T) {
 			fill(t, m.qs, neighbor, 2, nil)
 			m.qs.Edit(neighbor).Claim(worker(1), 1)
 		}
-		neighbors := saved(t, m.qs)
+		neighbors, size := saved(t, m.qs), m.qs.Bytes()
 		for range 3 {
 			m.Submit(t)
 			m.Claim(t)
 		}
 		t.Repeat(rapid.StateMachineActions(m))
-		m.qs.Edit(job).Drop()
+		m.qs.Drop(job)
 		equal(t, saved(t, m.qs), neighbors)
+		equal(t, m.qs.Bytes(), size)
 	})
 }

@@ -117,6 +117,16 @@ func New() *Queues {
 	}
 }
 
+// Drop removes the queue of a job that is deleted.
+func (qs *Queues) Drop(job uint32) {
+	qs.heads.Delete(job)
+	table.DeleteUnder(qs.tasks, job)
+	table.DeleteUnder(qs.byName, job)
+	qs.byState.drop(job)
+	qs.line.drop(job)
+	qs.held.drop(job)
+}
+
 func (qs *Queues) head(job uint32) head {
 	h, _ := qs.heads.Get(job)
 	h.Job = job
@@ -148,13 +158,7 @@ func errNoTask(job uint32, id uint64) error {
 // starting at from.
 func (qs *Queues) List(job uint32, in api.TaskState, from uint64) (iter.Seq[api.Task], error) {
 	if in == "" {
-		return func(yield func(api.Task) bool) {
-			for _, t := range table.Under(qs.tasks, job, from) {
-				if !yield(t.reply()) {
-					return
-				}
-			}
-		}, nil
+		return table.Map(table.Under(qs.tasks, job, from), (*task).reply), nil
 	}
 	state, err := stateNamed(in)
 	if err != nil {
