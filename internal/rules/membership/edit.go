@@ -116,7 +116,11 @@ func (e *edit) release(m *member, lost bool) {
 	for _, group := range e.linked(e.ID, groupsOf+m.ID+sep) {
 		e.leave(group, m.ID)
 	}
-	if m.Place != nil {
+	switch {
+	case m.Place == nil:
+	case m.Done:
+		e.excuse(m)
+	default:
 		e.withdraw(m)
 	}
 	e.world.Changed(e.ID, Member, m.ID)
