@@ -101,16 +101,6 @@ func (e *edit) seatSpares() {
 	}
 }
 
-// hasMinimum reports whether only the settle time stands between a forming job and its seal.
-func (j *job) hasMinimum() bool {
-	return j.every(func(r role) bool { return r.Awaited == 0 && r.Seated >= r.Min })
-}
-
-func (j *job) maySeal(nowMs int64) bool {
-	full := j.every(func(r role) bool { return r.Seated == r.Max })
-	return j.hasMinimum() && (full || nowMs >= j.NewcomerMs+j.SettleMs)
-}
-
 // release ends all that a member's incarnation held, apart from its seat.
 func (e *edit) release(m *member, lost bool) {
 	for _, group := range e.linked(e.ID, groupsOf+m.ID+sep) {

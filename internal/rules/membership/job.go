@@ -1,11 +1,7 @@
 package membership
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/table"
@@ -82,6 +78,16 @@ func (j *job) every(test func(role) bool) bool {
 
 func (j *job) sealed() bool { return j.State == api.Ready || j.State == api.Degraded }
 
+// hasMinimum reports whether only the settle time stands between a forming job and its seal.
+func (j *job) hasMinimum() bool {
+	return j.every(func(r role) bool { return r.Awaited == 0 && r.Seated >= r.Min })
+}
+
+func (j *job) maySeal(nowMs int64) bool {
+	full := j.every(func(r role) bool { return r.Seated == r.Max })
+	return j.hasMinimum() && (full || nowMs >= j.NewcomerMs+j.SettleMs)
+}
+
 // waiting counts the spares that a reform would admit.
 func (j *job) waiting() (n int) {
 	if !j.sealed() {
@@ -98,41 +104,6 @@ func (j *job) pulse() api.Pulse {
 		State: j.State, Generation: j.Generation, Epoch: j.Epoch,
 		Alive: uint32(j.Alive), TimedOut: uint32(j.TimedOut), Waiting: uint32(j.waiting()),
 	}
-}
-
-func or[T any](given *T, fallback T) T {
-	if given != nil {
-		return *given
-	}
-	return fallback
-}
-
-func rolesOf(op api.CreateJob) (roles []role) {
-	for _, name := range slices.Sorted(maps.Keys(op.Roles)) {
-		r := op.Roles[name]
-		roles = append(roles, role{Name: name, Min: int(r.Min), Max: int(cmp.Or(r.Max, r.Min))})
-	}
-	return roles
-}
-
-// Add starts the membership of a new job.
-func (ms *Members) Add(id, cell uint32, op api.CreateJob) {
-	j := &job{
-		ID:         id,
-		Cell:       cell,
-		Roles:      rolesOf(op),
-		TTLMs:      or(op.TTLMs, api.DefaultTTLMs),
-		SettleMs:   or(op.SettleMs, api.DefaultSettleMs),
-		RejoinMs:   or(op.RejoinMs, api.DefaultRejoinMs),
-		Ports:      or(op.Ports, api.PortBlock{First: api.DefaultPort, Count: api.DefaultPorts}),
-		State:      api.Open,
-		Generation: 1,
-		Epoch:      1,
-	}
-	if len(j.Roles) > 0 {
-		j.State = api.Forming
-	}
-	ms.storeJob(j)
 }
 
 func (ms *Members) storeJob(j *job) {
@@ -178,37 +149,6 @@ func (ms *Members) Pulse(id uint32) (api.Pulse, error) {
 		return api.Pulse{}, err
 	}
 	return j.pulse(), nil
-}
-
-// CheckSame refuses op if it gives a setting that the job does not have.
-func (ms *Members) CheckSame(id uint32, op api.CreateJob) error {
-	j, err := ms.find(id)
-	if err != nil {
-		return err
-	}
-	const advice = "; ask for the same, or use another name"
-	sameRole := func(a, b role) bool { return a.Name == b.Name && a.Min == b.Min && a.Max == b.Max }
-	switch {
-	case op.Roles != nil && !slices.EqualFunc(j.Roles, rolesOf(op), sameRole):
-		return api.Conflict.Errorf("job %d has the name and other roles: %s"+advice, id, j.listRoles())
-	case or(op.TTLMs, j.TTLMs) != j.TTLMs:
-		return api.Conflict.Errorf("job %d has the name and ttl_ms %d"+advice, id, j.TTLMs)
-	case or(op.SettleMs, j.SettleMs) != j.SettleMs:
-		return api.Conflict.Errorf("job %d has the name and settle_ms %d"+advice, id, j.SettleMs)
-	case or(op.RejoinMs, j.RejoinMs) != j.RejoinMs:
-		return api.Conflict.Errorf("job %d has the name and rejoin_ms %d"+advice, id, j.RejoinMs)
-	case or(op.Ports, j.Ports) != j.Ports:
-		return api.Conflict.Errorf("job %d has the name and %d ports from %d"+advice, id, j.Ports.Count, j.Ports.First)
-	}
-	return nil
-}
-
-func (j *job) listRoles() string {
-	var list []string
-	for _, r := range j.Roles {
-		list = append(list, fmt.Sprintf("%q (%d to %d)", r.Name, r.Min, r.Max))
-	}
-	return cmp.Or(strings.Join(list, ", "), "none")
 }
 
 // Over reports whether a job may give up its name: it is closed, or it once had

@@ -1,9 +1,6 @@
 package membership
 
 import (
-	"fmt"
-	"iter"
-
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/table"
 )
@@ -61,43 +58,11 @@ func (m *member) bytes() int {
 	return 5*rowCost + len(m.ID) + len(m.Role) + len(m.Host) + len(m.IP) + len(m.Data)
 }
 
-// The starts of the index's keys, and what follows each.
-const (
-	byOrder   = "o" // listOrder
-	byVpid    = "v" // vpid
-	byArrival = "a" // role, sep, arrival; of spares
-	byWanted  = "w" // role, sep, rank
-)
-
-// number writes n so that it sorts as text.
-func number[T uint32 | uint64](n T) string { return fmt.Sprintf("%016x", n) }
-
-// listOrder sorts by role, then by rank, with the unranked last and by ID.
-func listOrder(role string, rank *uint32, id string) string {
-	if rank != nil {
-		return role + sep + number(*rank)
-	}
-	return role + sep + "~" + id
-}
-
 func (m *member) rank() *uint32 {
 	if m.Place == nil {
 		return nil
 	}
 	return new(m.Place.Rank)
-}
-
-func (m *member) order() string { return listOrder(m.Role, m.rank(), m.ID) }
-
-func (m *member) indexKeys() []string {
-	keys := []string{byOrder + m.order(), byVpid + number(m.Vpid)}
-	if m.Seat == standing {
-		keys = append(keys, byArrival+m.Role+sep+number(m.Arrival))
-	}
-	if m.Wanted != nil {
-		keys = append(keys, byWanted+m.Role+sep+number(*m.Wanted))
-	}
-	return keys
 }
 
 func (ms *Members) storeMember(m *member) {
@@ -127,17 +92,13 @@ func (ms *Members) member(job uint32, id string) *member {
 // all returns a job's members, so that the caller may change them.
 func (ms *Members) all(job uint32) []*member { return table.AllUnder(ms.members, job) }
 
-// indexed yields the members whose index key starts with prefix.
-func (ms *Members) indexed(job uint32, prefix, from string) iter.Seq[*member] {
-	return table.Map(table.Prefixed(ms.index, job, prefix, from), func(id string) *member { return ms.member(job, id) })
-}
-
-// first returns the first of those, or nil.
-func (ms *Members) first(job uint32, prefix string) *member {
-	for m := range ms.indexed(job, prefix, "") {
-		return m
+// Live refuses an incarnation that is not a live member's current one.
+func (ms *Members) Live(job uint32, id string, incarnation uint64) error {
+	j, err := ms.find(job)
+	if err == nil {
+		_, err = ms.current(j, id, incarnation)
 	}
-	return nil
+	return err
 }
 
 // current returns a member if that incarnation of it is live. 0 stands for any.

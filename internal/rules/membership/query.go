@@ -20,15 +20,6 @@ func (ms *Members) Get(job uint32, id string) (api.Member, error) {
 	return ms.reply(j, m), nil
 }
 
-// Live refuses an incarnation that is not a live member's current one.
-func (ms *Members) Live(job uint32, id string, incarnation uint64) error {
-	j, err := ms.find(job)
-	if err == nil {
-		_, err = ms.current(j, id, incarnation)
-	}
-	return err
-}
-
 // A Filter picks some of a job's members. A nil field picks all.
 type Filter struct {
 	Role *string
@@ -90,21 +81,6 @@ func (ms *Members) Hosts(job uint32, role *string, from uint32) (iter.Seq[api.Ra
 			}
 		}
 	}, nil
-}
-
-// pickRole returns the name of the role that a request means, which is "" in an open pool.
-func (j *job) pickRole(name *string) (string, error) {
-	switch {
-	case name != nil && j.role(*name) == nil:
-		return "", api.BadRequest.Errorf("job %d has no role %q; its roles are: %s", j.ID, *name, j.listRoles())
-	case name != nil:
-		return *name, nil
-	case len(j.Roles) > 1:
-		return "", api.BadRequest.Errorf("role is missing; job %d has these: %s", j.ID, j.listRoles())
-	case len(j.Roles) == 1:
-		return j.Roles[0].Name, nil
-	}
-	return "", nil
 }
 
 // A Census counts jobs by state, and their members.

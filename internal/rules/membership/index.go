@@ -1,0 +1,53 @@
+package membership
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/nsd/nsd/internal/table"
+)
+
+// The starts of the index's keys, and what follows each.
+const (
+	byOrder   = "o" // listOrder
+	byVpid    = "v" // vpid
+	byArrival = "a" // role, sep, arrival; of spares
+	byWanted  = "w" // role, sep, rank
+)
+
+// number writes n so that it sorts as text.
+func number[T uint32 | uint64](n T) string { return fmt.Sprintf("%016x", n) }
+
+// listOrder sorts by role, then by rank, with the unranked last and by ID.
+func listOrder(role string, rank *uint32, id string) string {
+	if rank != nil {
+		return role + sep + number(*rank)
+	}
+	return role + sep + "~" + id
+}
+
+func (m *member) order() string { return listOrder(m.Role, m.rank(), m.ID) }
+
+func (m *member) indexKeys() []string {
+	keys := []string{byOrder + m.order(), byVpid + number(m.Vpid)}
+	if m.Seat == standing {
+		keys = append(keys, byArrival+m.Role+sep+number(m.Arrival))
+	}
+	if m.Wanted != nil {
+		keys = append(keys, byWanted+m.Role+sep+number(*m.Wanted))
+	}
+	return keys
+}
+
+// indexed yields the members whose index key starts with prefix.
+func (ms *Members) indexed(job uint32, prefix, from string) iter.Seq[*member] {
+	return table.Map(table.Prefixed(ms.index, job, prefix, from), func(id string) *member { return ms.member(job, id) })
+}
+
+// first returns the first of those, or nil.
+func (ms *Members) first(job uint32, prefix string) *member {
+	for m := range ms.indexed(job, prefix, "") {
+		return m
+	}
+	return nil
+}
