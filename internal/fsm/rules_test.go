@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"io"
 	"math"
 	"slices"
 	"strings"
@@ -113,6 +114,14 @@ func TestLimitsGoDownAndUp(t *testing.T) {
 	w.skip(1000, 1000) // past max_node, which may still rise to below the counter
 	equal(t, w.step(api.SetLimits{MaxNode: new(uint32(5))}), "")
 	equal(t, w.step(api.AddNodes{Names: []string{"b"}}), "")
+}
+
+func TestDumpReportsAFailedWrite(t *testing.T) {
+	r, w := io.Pipe()
+	must(t, r.Close())
+	for kind := range dumps {
+		equal(t, busyNode(t).View().Dump(w, kind), io.ErrClosedPipe)
+	}
 }
 
 func TestDumpHasOpenMPIsLayout(t *testing.T) {
