@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/nsd/nsd/api"
@@ -22,6 +21,7 @@ type shift struct {
 	claimed  chan []api.Attempt
 	freed    chan int
 	reported chan attemptID
+	watched  chan struct{} // holds a value for each task that is being watched
 }
 
 type attemptID struct{ task, attempt uint64 }
@@ -30,6 +30,7 @@ func newShift(w *worker, s *Session) *shift {
 	sh := &shift{
 		worker: w, session: s, held: map[attemptID]struct{}{},
 		claimed: make(chan []api.Attempt), freed: make(chan int), reported: make(chan attemptID),
+		watched: make(chan struct{}, maxWatched),
 	}
 	for slot := range w.Slots {
 		sh.free = append(sh.free, slot)
@@ -106,20 +107,4 @@ func (sh *shift) start(ctx context.Context, attempts []api.Attempt) {
 		go sh.perform(ctx, sh.free[0], a)
 		sh.free = sh.free[1:]
 	}
-}
-
-func (sh *shift) perform(ctx context.Context, slot int, a api.Attempt) {
-	result, failure := sh.attempt(ctx, slot, a)
-	canceled := ctx.Err() != nil
-	result = bytes.Clone(result) // the slot's next call may use the same buffer
-	sh.freed <- slot
-	// A task that was told to stop has not failed, and a result is worth a moment more.
-	if sh.session.Err() == nil && (failure == nil || !canceled) {
-		late, cancel := linger(ctx)
-		if err := sh.report(late, a, result, failure); err != nil {
-			sh.stopHiring(err)
-		}
-		cancel()
-	}
-	sh.reported <- attemptID{a.Task, a.Attempt}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -38,7 +37,8 @@ type WorkConfig struct {
 // or a result above [api.MaxValueBytes] fails the attempt. slot is below
 // [WorkConfig.Slots], and no other running call has it.
 //
-// It must return soon after ctx ends; [context.Cause] says why that did.
+// It must return soon after ctx ends; [context.Cause] says why that did. A cancel
+// of its task ends ctx too, once the call has run for 2 seconds.
 type WorkFunc func(ctx context.Context, slot int, a api.Attempt) (result []byte, err error)
 
 // Work joins a job and runs its tasks through run. A task may run more than once,
@@ -176,39 +176,6 @@ func (w *worker) watchQueue() {
 			}
 		}
 	}
-}
-
-// attempt calls the worker's function, and turns all its failures into errors.
-func (w *worker) attempt(ctx context.Context, slot int, a api.Attempt) (result []byte, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n\n%s", cause, debug.Stack())
-		}
-	}()
-	if result, err = w.run(ctx, slot, a); err == nil && len(result) > api.MaxValueBytes {
-		err = fmt.Errorf("the result has %d bytes; the limit is %d", len(result), api.MaxValueBytes)
-	}
-	return result, err
-}
-
-// report tells the cluster how an attempt ended. One that is over is no error.
-func (w *worker) report(ctx context.Context, a api.Attempt, result []byte, failure error) error {
-	_, err := persist(ctx, w.client, func(ctx context.Context) (api.TaskStatus, error) {
-		if failure != nil {
-			return w.client.Fail(ctx, w.Job, a, message(failure))
-		}
-		return w.client.Complete(ctx, w.Job, a, result)
-	})
-	if errors.Is(err, api.Fenced) || ctx.Err() != nil {
-		return nil
-	}
-	return err
-}
-
-// message returns as much of err as the cluster takes.
-func message(err error) string {
-	text := strings.ToValidUTF8(err.Error(), "\uFFFD")
-	return strings.ToValidUTF8(text[:min(len(text), api.MaxMessageBytes)], "")
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -151,6 +151,38 @@ func TestCanceledWorkHandsTasksBack(t *testing.T) {
 	call(c.Queue(t.Context(), 0)).is(t, api.Queue{Pending: 2})
 }
 
+func TestACancelEndsTheContextOfThatTaskAlone(t *testing.T) {
+	c, ctx := newClient(t), t.Context()
+	newQueue(t, c, "a", "b")
+	g := newGate()
+	wait := startWork(ctx, c, client.WorkConfig{Slots: 2, UntilEmpty: true}, g.run)
+	<-g.begun
+	<-g.begun
+	submit(t, c, "c")
+	call(c.CancelTask(ctx, 0, 0)).is(t, true)
+	until(t, func() bool { return len(g.begun) > 0 }) // c has the slot of a
+	close(g.open)
+	same(t, wait(), nil)
+	call(c.Queue(ctx, 0)).is(t, api.Queue{Done: 2})
+}
+
+func TestARankedWorkerFinishesItsJobOnlyWithTheQueue(t *testing.T) {
+	for want, payloads := range map[api.JobState][]string{api.Finished: {"a"}, api.Degraded: {"a", "left over"}} {
+		t.Run(string(want), func(t *testing.T) {
+			c, ctx := newClient(t), t.Context()
+			call(c.CreateJob(ctx, api.CreateJob{Roles: map[string]api.Role{"worker": {Min: 1}}})).must(t)
+			submit(t, c, payloads...)
+			finish := make(chan struct{})
+			err := c.Work(ctx, client.WorkConfig{Finish: finish}, func(context.Context, int, api.Attempt) ([]byte, error) {
+				close(finish)
+				return nil, nil
+			})
+			same(t, err, nil)
+			same(t, call(c.Job(ctx, 0)).must(t).State, want)
+		})
+	}
+}
+
 func TestAFencedWorkerStartsAgain(t *testing.T) {
 	c, ctx := newClient(t), t.Context()
 	newQueue(t, c, "a")
