@@ -103,7 +103,7 @@ func (l *launcher) register(ctx context.Context, port string) (err error) {
 	op := api.Register{Job: l.job.Job, ID: l.ID, Host: l.host, IP: l.IP, Slots: &l.Procs, Rank: l.Rank, Data: &port}
 	giveUp := time.Now().Add(l.ttl() + evictionMargin)
 	for told := false; ; {
-		l.session, err = persist(ctx, l, func() (*client.Session, error) { return l.client.Enter(ctx, op) })
+		l.session, err = persist(ctx, l.Stderr, func() (*client.Session, error) { return l.client.Enter(ctx, op) })
 		if !errors.Is(err, api.Conflict) || time.Now().After(giveUp) {
 			return err
 		}

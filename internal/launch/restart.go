@@ -2,40 +2,14 @@ package launch
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/nsd/nsd/api"
 )
 
-const retryPause = 200 * time.Millisecond
-
-// persist repeats a call, which must be safe to repeat, until the cluster answers.
-func persist[Reply any](ctx context.Context, l *launcher, call func() (Reply, error)) (Reply, error) {
-	for told := false; ; told = true {
-		reply, err := call()
-		away := errors.Is(err, api.Unavailable) || errors.Is(err, api.OutcomeUnknown) || errors.Is(err, api.Overloaded)
-		if !away || ctx.Err() != nil {
-			return reply, err
-		}
-		if !told {
-			l.notef("waiting for the cluster: %v", err)
-		}
-		sleep(ctx, retryPause)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
-
 // update makes a call whose reply is the job, and keeps that.
 func (l *launcher) update(ctx context.Context, call func() (api.Job, error)) error {
-	job, err := persist(ctx, l, call)
+	job, err := persist(ctx, l.Stderr, call)
 	if err == nil {
 		l.job = job
 	}
@@ -108,7 +82,7 @@ func (l *launcher) mend(ctx context.Context) error {
 // one or, if that is nil, the first that is gone. A node that has left as done
 // proves that the exit barrier was released, and so nothing must run again.
 func (l *launcher) restartWithout(ctx context.Context, lost *api.Member) error {
-	members, err := persist(ctx, l, func() (all []api.Member, _ error) {
+	members, err := persist(ctx, l.Stderr, func() (all []api.Member, _ error) {
 		for m, err := range l.client.Members(ctx, l.job.Job) {
 			if err != nil {
 				return nil, err

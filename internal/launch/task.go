@@ -21,8 +21,11 @@ const (
 	taskGrace = 2 * time.Second
 )
 
-// A brokenCommand would fail every task alike, so it must spend no attempt.
-type brokenCommand struct{ error }
+// These keep a command from starting, whatever its task, so they spend no attempt.
+type (
+	brokenCommand struct{ error } // for good
+	shortage      struct{ error } // of processes, memory or files, which may pass
+)
 
 // runTask runs one attempt and returns its result.
 func (cfg WorkConfig) runTask(ctx context.Context, g *guardian, a api.Attempt, slot int) ([]byte, error) {
@@ -62,10 +65,13 @@ func withPayload(template []string, payload []byte) ([]string, error) {
 	return args, nil
 }
 
-// blame decides whether it was the payload that kept a command from starting.
+// blame decides what kept a command from starting: the machine, the payload or
+// the command itself.
 func blame(err error, template []string, payload []byte) error {
-	switch {
-	case errors.Is(err, syscall.E2BIG) && slices.ContainsFunc(template, usesPayload):
+	switch errno, _ := errors.AsType[syscall.Errno](err); {
+	case errno == syscall.EAGAIN, errno == syscall.ENOMEM, errno == syscall.EMFILE, errno == syscall.ENFILE:
+		return shortage{err}
+	case errno == syscall.E2BIG && slices.ContainsFunc(template, usesPayload):
 		return fmt.Errorf("the payload of %d bytes is too long for an argument, %s", len(payload), useStdin)
 	case usesPayload(template[0]):
 		return err

@@ -23,6 +23,8 @@ type WorkConfig struct {
 	Stderr io.Writer
 }
 
+const shortagePause = time.Second
+
 var errHandBack = errors.New("the worker was told to stop")
 
 // Work serves a job's queue until that sends it home or a signal does.
@@ -55,13 +57,18 @@ func Work(ctx context.Context, cl *client.Client, cfg WorkConfig) error {
 		Job: cfg.Job, Slots: cfg.Slots, UntilEmpty: cfg.UntilEmpty, Finish: finish,
 		OnFenced: func(err error) { noteFenced(cfg.Stderr, err) },
 	}
-	err = cl.Work(ctx, worker, func(ctx context.Context, slot int, a api.Attempt) ([]byte, error) {
-		result, err := cfg.runTask(ctx, g, a, slot)
-		if errors.As(err, new(brokenCommand)) {
+	err = cl.Work(ctx, worker, func(taskCtx context.Context, slot int, a api.Attempt) ([]byte, error) {
+		result, err := cfg.runTask(taskCtx, g, a, slot)
+		switch {
+		case err == nil, ctx.Err() != nil, errors.Is(err, api.Fenced): // these are told of elsewhere
+		case errors.As(err, new(brokenCommand)):
 			stop(err)
-			<-ctx.Done() // a task whose context has ended goes back unspent
-		}
-		if err != nil && ctx.Err() == nil {
+			<-taskCtx.Done() // a task whose context has ended goes back unspent
+		case errors.As(err, new(shortage)):
+			cfg.handBack(taskCtx, cl, a, err)
+		case taskCtx.Err() != nil:
+			notef(cfg.Stderr, "task %d was stopped: %v", a.Task, context.Cause(taskCtx))
+		default:
 			notef(cfg.Stderr, "task %d failed in attempt %d: %v", a.Task, a.Attempt, withoutStderr(err))
 		}
 		return result, err
@@ -73,6 +80,15 @@ func Work(ctx context.Context, cl *client.Client, cfg WorkConfig) error {
 		return cause
 	}
 	return err
+}
+
+// handBack leaves a task to other workers, and rests its slot. The attempt is then
+// over, so the failure that is reported for it spends nothing.
+func (cfg WorkConfig) handBack(ctx context.Context, cl *client.Client, a api.Attempt, why error) {
+	notef(cfg.Stderr, "handing task %d back: %v", a.Task, why)
+	// A refusal means that the attempt is over already.
+	_, _ = persist(ctx, cfg.Stderr, func() (api.TaskStatus, error) { return cl.Reject(ctx, cfg.Job, a) })
+	sleep(ctx, shortagePause)
 }
 
 // withoutStderr leaves out what the worker has shown already.

@@ -197,3 +197,15 @@ func TestOneSignalFinishesAndTwoHandBack(t *testing.T) {
 	awaitDeath(t, child)
 	r.equal("the second task", r.task(1).State, api.Pending)
 }
+
+func TestACancelStopsTheCommand(t *testing.T) {
+	r := newRig(t, 1)
+	r.start("submit --job j 120 0").exits(0)
+	worker := r.start("work --job j --until-empty -- sh -c", `echo $$ >$0; exec sleep $0`, "{}")
+	child := awaitPid(t, r.dir, "120")
+	r.start("queue cancel j 0").exits(0)
+	awaitDeath(t, child)
+	worker.exits(0)
+	worker.says(`\Ansd: task 0 was stopped: it was canceled\n\z`)
+	r.equal("the next task", r.task(1).State, api.Done)
+}
