@@ -26,9 +26,15 @@ func (cellCmd) Help() string {
 	nsd cell nodes $CELL`
 }
 
-const cellColumns = "CELL SITE RESOURCE"
+var cellRows = layout[api.Cell]{
+	"CELL SITE RESOURCE",
+	func(c api.Cell) []any { return []any{c.Cell, c.Site, c.Resource} },
+}
 
-func cellFields(c api.Cell) []any { return []any{c.Cell, c.Site, c.Resource} }
+var nodeRows = layout[api.Node]{
+	"NODE NAME",
+	func(n api.Node) []any { return []any{n.Node, n.Name} },
+}
 
 type cellArg struct {
 	Cell uint32 `arg:"" help:"The cell's ID."`
@@ -55,18 +61,13 @@ type cellGetCmd struct {
 
 func (c *cellGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
 	cell, err := cl.Cell(ctx, c.Cell, c.options()...)
-	if err != nil {
-		return err
-	}
-	out.heading(cellColumns)
-	out.row(cell, cellFields(cell)...)
-	return nil
+	return cellRows.print(out, cell, err)
 }
 
 type cellListCmd struct{ staleFlag }
 
 func (c *cellListCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	return printList(out, cellColumns, cl.Cells(ctx, c.options()...), cellFields)
+	return cellRows.printAll(out, cl.Cells(ctx, c.options()...))
 }
 
 type cellAddNodesCmd struct {
@@ -110,7 +111,5 @@ type cellNodesCmd struct {
 }
 
 func (c *cellNodesCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	return printList(out, "NODE NAME", cl.Nodes(ctx, c.Cell, c.options()...), func(n api.Node) []any {
-		return []any{n.Node, n.Name}
-	})
+	return nodeRows.printAll(out, cl.Nodes(ctx, c.Cell, c.options()...))
 }

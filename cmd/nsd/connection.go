@@ -82,29 +82,3 @@ func readCA(path string) (*tls.Config, error) {
 	}
 	return &tls.Config{RootCAs: roots}, nil
 }
-
-// staleFlag is embedded by the commands that read.
-type staleFlag struct {
-	Stale bool `help:"Read one server's own copy, which needs no quorum and may be behind."`
-}
-
-func (f staleFlag) options() []client.Option {
-	if f.Stale {
-		return []client.Option{client.Stale()}
-	}
-	return nil
-}
-
-// lookup is a name to be looked up, and how.
-type lookup struct {
-	Name string        `arg:"" help:"The name to look up."`
-	Wait time.Duration `placeholder:"D" help:"Wait this long for the name to appear, 10m at most."`
-	staleFlag
-}
-
-func (l lookup) options() []client.Option {
-	if l.Wait != 0 {
-		return append(l.staleFlag.options(), client.Wait(l.Wait))
-	}
-	return l.staleFlag.options()
-}

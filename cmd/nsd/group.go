@@ -30,12 +30,9 @@ type groupArgs struct {
 	Group string `arg:"" help:"The group's name."`
 }
 
-func printGroup(out *printer, g api.Group, err error) error {
-	if err == nil {
-		out.heading("COUNT DRAINS")
-		out.row(g, g.Count, g.Drains)
-	}
-	return err
+var groupRows = layout[api.Group]{
+	"COUNT DRAINS",
+	func(g api.Group) []any { return []any{g.Count, g.Drains} },
 }
 
 type groupGetCmd struct {
@@ -51,7 +48,7 @@ func (c *groupGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) 
 		return err
 	}
 	g, err := cl.Group(ctx, job, c.Group, waitingRead(c.staleFlag, c.Wait, c.After)...)
-	return printGroup(out, g, err)
+	return groupRows.print(out, g, err)
 }
 
 type groupListCmd struct {
@@ -64,7 +61,7 @@ func (c *groupListCmd) Run(ctx context.Context, cl *client.Client, out *printer)
 	if err != nil {
 		return err
 	}
-	return printList(out, memberColumns, cl.GroupMembers(ctx, job, c.Group, c.options()...), memberFields)
+	return memberRows.printAll(out, cl.GroupMembers(ctx, job, c.Group, c.options()...))
 }
 
 type groupJoinCmd struct {
@@ -79,7 +76,7 @@ func (c *groupJoinCmd) Run(ctx context.Context, cl *client.Client, out *printer)
 		return err
 	}
 	g, err := cl.JoinGroup(ctx, api.JoinGroup{Job: job, Group: c.Group, ID: c.ID, Incarnation: c.Incarnation})
-	return printGroup(out, g, err)
+	return groupRows.print(out, g, err)
 }
 
 type groupLeaveCmd groupJoinCmd
@@ -90,5 +87,5 @@ func (c *groupLeaveCmd) Run(ctx context.Context, cl *client.Client, out *printer
 		return err
 	}
 	g, err := cl.LeaveGroup(ctx, api.LeaveGroup{Job: job, Group: c.Group, ID: c.ID, Incarnation: c.Incarnation})
-	return printGroup(out, g, err)
+	return groupRows.print(out, g, err)
 }

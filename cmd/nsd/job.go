@@ -32,19 +32,11 @@ Examples:
 	nsd job delete eval`
 }
 
-const jobColumns = "JOB CELL PARENT ROOT VPIDS STATE GENERATION ALIVE NAME"
-
-func jobFields(j api.Job) []any {
-	var parent any = "-"
-	if j.Parent != nil {
-		parent = *j.Parent
-	}
-	return []any{j.Job, j.Cell, parent, j.Root, j.NextVpid, j.State, j.Generation, j.Alive, j.Name}
-}
-
-func printJob(out *printer, job api.Job) {
-	out.heading(jobColumns)
-	out.row(job, jobFields(job)...)
+var jobRows = layout[api.Job]{
+	"JOB CELL PARENT ROOT VPIDS STATE GENERATION ALIVE NAME",
+	func(j api.Job) []any {
+		return []any{j.Job, j.Cell, orDash(j.Parent), j.Root, j.NextVpid, j.State, j.Generation, j.Alive, j.Name}
+	},
 }
 
 type jobGetCmd struct {
@@ -54,11 +46,7 @@ type jobGetCmd struct {
 
 func (c *jobGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
 	job, err := c.Job.get(ctx, cl, c.options()...)
-	if err != nil {
-		return err
-	}
-	printJob(out, job)
-	return nil
+	return jobRows.print(out, job, err)
 }
 
 type jobListCmd struct {
@@ -73,13 +61,13 @@ func (c *jobListCmd) Run(ctx context.Context, cl *client.Client, out *printer) e
 		ancestor, under = c.DescendantsOf, cl.Descendants
 	}
 	if ancestor == nil {
-		return printList(out, jobColumns, cl.Jobs(ctx, c.options()...), jobFields)
+		return jobRows.printAll(out, cl.Jobs(ctx, c.options()...))
 	}
 	id, err := ancestor.id(ctx, cl, c.options()...)
 	if err != nil {
 		return err
 	}
-	return printList(out, jobColumns, under(ctx, id, c.options()...), jobFields)
+	return jobRows.printAll(out, under(ctx, id, c.options()...))
 }
 
 type jobPeersCmd struct {

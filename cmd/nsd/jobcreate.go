@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -64,41 +62,14 @@ func parseRoles(specs []string) (map[string]api.Role, error) {
 	roles := map[string]api.Role{}
 	for _, spec := range specs {
 		name, size, _ := strings.Cut(spec, "=")
-		low, high, isRange := strings.Cut(size, ":")
-		if !isRange {
-			high = low
-		}
-		least, most, err := parseBounds(low, high, 32)
-		if err != nil || name == "" {
+		var role sizeRange
+		if role.UnmarshalText([]byte(size)) != nil || name == "" {
 			return nil, fmt.Errorf("%q is not of the form NAME=COUNT or NAME=MIN:MAX, with 1 <= MIN <= MAX", spec)
 		}
 		if _, twice := roles[name]; twice {
 			return nil, fmt.Errorf("%q is given twice", name)
 		}
-		roles[name] = api.Role{Min: least, Max: most}
+		roles[name] = api.Role(role)
 	}
 	return roles, nil
-}
-
-// A portBlock is written as FIRST-LAST.
-type portBlock api.PortBlock
-
-func (p *portBlock) UnmarshalText(text []byte) error {
-	low, high, _ := strings.Cut(string(text), "-")
-	first, last, err := parseBounds(low, high, 16)
-	if err != nil {
-		return fmt.Errorf("%q is not a range of ports; give FIRST-LAST, such as 8118-12213", text)
-	}
-	*p = portBlock{First: first, Count: last - first + 1}
-	return nil
-}
-
-// parseBounds reads the two ends of a range of positive numbers.
-func parseBounds(low, high string, bits int) (first, last uint32, err error) {
-	a, errLow := strconv.ParseUint(low, 10, bits)
-	b, errHigh := strconv.ParseUint(high, 10, bits)
-	if a == 0 || a > b {
-		err = strconv.ErrRange
-	}
-	return uint32(a), uint32(b), cmp.Or(errLow, errHigh, err)
 }

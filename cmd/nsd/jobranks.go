@@ -8,6 +8,11 @@ import (
 	"github.com/nsd/nsd/client"
 )
 
+var hostRows = layout[api.RankHost]{
+	"RANK HOST",
+	func(h api.RankHost) []any { return []any{h.Rank, h.Host} },
+}
+
 type jobHostsCmd struct {
 	jobArg
 	Role *string `placeholder:"NAME" help:"The role, if the job has several."`
@@ -19,8 +24,12 @@ func (c *jobHostsCmd) Run(ctx context.Context, cl *client.Client, out *printer) 
 	if err != nil {
 		return err
 	}
-	hosts := cl.Hosts(ctx, job, withOption(c.options(), client.WithRole, c.Role)...)
-	return printList(out, "RANK HOST", hosts, func(h api.RankHost) []any { return []any{h.Rank, h.Host} })
+	return hostRows.printAll(out, cl.Hosts(ctx, job, withOption(c.options(), client.WithRole, c.Role)...))
+}
+
+var barrierRows = layout[api.OpenBarrier]{
+	"BARRIER ABSENT MISSING",
+	func(b api.OpenBarrier) []any { return []any{b.Name, b.Absent, strings.Join(b.Missing, "\t")} },
 }
 
 type jobBarriersCmd struct {
@@ -33,9 +42,7 @@ func (c *jobBarriersCmd) Run(ctx context.Context, cl *client.Client, out *printe
 	if err != nil {
 		return err
 	}
-	return printList(out, "BARRIER ABSENT MISSING", cl.OpenBarriers(ctx, job, c.options()...), func(b api.OpenBarrier) []any {
-		return []any{b.Name, b.Absent, strings.Join(b.Missing, "\t")}
-	})
+	return barrierRows.printAll(out, cl.OpenBarriers(ctx, job, c.options()...))
 }
 
 type jobReformCmd struct {
@@ -57,14 +64,10 @@ func (c *jobReformCmd) Run(ctx context.Context, cl *client.Client, out *printer)
 		op.Failure = &api.Failure{Message: *c.Failure}
 	}
 	after, err := cl.Reform(ctx, op)
-	if err != nil {
-		return err
-	}
-	if after.Generation == job.Generation {
+	if err == nil && after.Generation == job.Generation {
 		notef("no generation was opened: the job is %s, in generation %d", after.State, after.Generation)
 	}
-	printJob(out, after)
-	return nil
+	return jobRows.print(out, after, err)
 }
 
 type jobAbortCmd struct {
@@ -78,9 +81,5 @@ func (c *jobAbortCmd) Run(ctx context.Context, cl *client.Client, out *printer) 
 		return err
 	}
 	job, err := cl.Abort(ctx, id, c.Message)
-	if err != nil {
-		return err
-	}
-	printJob(out, job)
-	return nil
+	return jobRows.print(out, job, err)
 }

@@ -27,14 +27,11 @@ func (memberCmd) Help() string {
 	nsd member unregister train node7 --done`
 }
 
-const memberColumns = "ID ROLE RANK STATE INCARNATION NAME HOST PID"
-
-func memberFields(m api.Member) []any {
-	var rank any = "-"
-	if m.Rank != nil {
-		rank = *m.Rank
-	}
-	return []any{m.ID, cmp.Or(m.Role, "-"), rank, m.State, m.Incarnation, m.Name, m.Host, m.PID}
+var memberRows = layout[api.Member]{
+	"ID ROLE RANK STATE INCARNATION NAME HOST PID",
+	func(m api.Member) []any {
+		return []any{m.ID, cmp.Or(m.Role, "-"), orDash(m.Rank), m.State, m.Incarnation, m.Name, m.Host, m.PID}
+	},
 }
 
 type memberArgs struct {
@@ -55,7 +52,7 @@ func (c *memberListCmd) Run(ctx context.Context, cl *client.Client, out *printer
 		return err
 	}
 	options := withOption(withOption(c.options(), client.WithRole, c.Role), client.WithVpid, c.Vpid)
-	return printList(out, memberColumns, cl.Members(ctx, job, options...), memberFields)
+	return memberRows.printAll(out, cl.Members(ctx, job, options...))
 }
 
 type memberGetCmd struct {
@@ -70,12 +67,7 @@ func (c *memberGetCmd) Run(ctx context.Context, cl *client.Client, out *printer)
 		return err
 	}
 	m, err := cl.Member(ctx, job, c.ID, withOption(c.options(), client.Wait, c.Wait)...)
-	if err != nil {
-		return err
-	}
-	out.heading(memberColumns)
-	out.row(m, memberFields(m)...)
-	return nil
+	return memberRows.print(out, m, err)
 }
 
 type memberRegisterCmd struct {
@@ -107,6 +99,11 @@ func (c *memberRegisterCmd) Run(ctx context.Context, cl *client.Client, out *pri
 	return nil
 }
 
+var pulseRows = layout[api.Pulse]{
+	"STATE GENERATION EPOCH ALIVE TIMED_OUT WAITING",
+	func(p api.Pulse) []any { return []any{p.State, p.Generation, p.Epoch, p.Alive, p.TimedOut, p.Waiting} },
+}
+
 type memberHeartbeatCmd struct {
 	memberArgs
 	Incarnation uint64 `arg:"" help:"What register printed."`
@@ -118,12 +115,7 @@ func (c *memberHeartbeatCmd) Run(ctx context.Context, cl *client.Client, out *pr
 		return err
 	}
 	p, err := cl.Heartbeat(ctx, api.Heartbeat{Job: job, ID: c.ID, Incarnation: c.Incarnation})
-	if err != nil {
-		return err
-	}
-	out.heading("STATE GENERATION EPOCH ALIVE TIMED_OUT WAITING")
-	out.row(p, p.State, p.Generation, p.Epoch, p.Alive, p.TimedOut, p.Waiting)
-	return nil
+	return pulseRows.print(out, p, err)
 }
 
 // incarnationFlag is embedded by the commands that act on a member.

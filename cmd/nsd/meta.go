@@ -184,6 +184,13 @@ func (c *metaDeleteCmd) delete(ctx context.Context, keys client.Meta) (deleted u
 	return deleted, err
 }
 
+var metaRows = layout[api.Meta]{
+	"KEY VERSION OWNER VALUE",
+	func(m api.Meta) []any {
+		return []any{m.Key, m.Version, cmp.Or(m.Owner, "-"), strconv.Quote(string(m.Value))}
+	},
+}
+
 type metaListCmd struct {
 	Prefix string `help:"Only the keys that start with this."`
 	metaScope
@@ -195,7 +202,5 @@ func (c *metaListCmd) Run(ctx context.Context, cl *client.Client, out *printer) 
 	if err != nil {
 		return err
 	}
-	return printList(out, "KEY VERSION OWNER VALUE", keys.List(ctx, c.Prefix, c.options()...), func(m api.Meta) []any {
-		return []any{m.Key, m.Version, cmp.Or(m.Owner, "-"), strconv.Quote(string(m.Value))}
-	})
+	return metaRows.printAll(out, keys.List(ctx, c.Prefix, c.options()...))
 }

@@ -48,29 +48,42 @@ func (p *printer) text(reply any, lines string) {
 // reply as JSON.
 func (p *printer) row(reply any, fields ...any) { p.text(reply, tabbed(fields...)) }
 
-// heading names the columns, for a person only: a script gets rows alone.
-func (p *printer) heading(columns string) {
-	if p.terminal && !p.json {
-		fmt.Fprintln(p.w, strings.ReplaceAll(columns, " ", "\t"))
-	}
-}
-
 func (p *printer) flush() error { return cmp.Or(p.err, p.w.Flush()) }
 
-// printList prints a row for each item, page by page.
-func printList[T any](out *printer, columns string, items iter.Seq2[T, error], fields func(T) []any) error {
-	first := true
+// A layout says how things of one kind are printed as rows.
+type layout[T any] struct {
+	columns string
+	fields  func(T) []any
+}
+
+// print prints what a call returned, unless that failed.
+func (l layout[T]) print(out *printer, item T, err error) error {
+	return l.printAll(out, func(yield func(T, error) bool) { yield(item, err) })
+}
+
+// printAll prints a row for each item, page by page. The heading is for a person
+// only: a script gets rows alone.
+func (l layout[T]) printAll(out *printer, items iter.Seq2[T, error]) error {
+	heading := out.terminal && !out.json
 	for item, err := range items {
 		if err != nil {
 			return err
 		}
-		if first {
-			out.heading(columns)
-			first = false
+		if heading {
+			fmt.Fprintln(out.w, strings.ReplaceAll(l.columns, " ", "\t"))
+			heading = false
 		}
-		out.row(item, fields(item)...)
+		out.row(item, l.fields(item)...)
 	}
 	return nil
+}
+
+// orDash stands in for a field that is absent.
+func orDash[T any](field *T) any {
+	if field == nil {
+		return "-"
+	}
+	return *field
 }
 
 func tabbed(fields ...any) string {

@@ -94,8 +94,10 @@ func (c *queueListCmd) Run(ctx context.Context, cl *client.Client, out *printer)
 	if err != nil {
 		return err
 	}
-	return printList(out, "TASK STATE ATTEMPT MEMBER PAYLOAD MESSAGE", cl.Tasks(ctx, job, api.TaskState(c.State)), taskFields)
+	return taskRows.printAll(out, cl.Tasks(ctx, job, api.TaskState(c.State)))
 }
+
+var taskRows = layout[api.Task]{"TASK STATE ATTEMPT MEMBER PAYLOAD MESSAGE", taskFields}
 
 func taskFields(t api.Task) []any {
 	message := "-"

@@ -6,18 +6,15 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch"
 )
 
 type runCmd struct {
 	Job          string         `required:"" placeholder:"NAME" help:"The job's name, the same on every node."`
-	Nodes        nodeRange      `required:"" placeholder:"N|MIN:MAX" help:"How many nodes the job needs, and how many it takes."`
+	Nodes        sizeRange      `required:"" placeholder:"N|MIN:MAX" help:"How many nodes the job needs, and how many it takes."`
 	ProcsPerNode uint16         `default:"1" placeholder:"K" help:"How many copies of the command run on this node. Default: ${default}."`
 	ID           string         `placeholder:"ID" help:"This node's name in the job. Default: host and pid."`
 	IP           string         `placeholder:"IP" help:"Where the other nodes reach this one. Default: the address that the server sees."`
@@ -55,7 +52,7 @@ func (c *runCmd) Run(ctx context.Context, cl *client.Client) error {
 		return err
 	}
 	return launch.Run(ctx, cl, launch.RunConfig{
-		Job: c.Job, MinNodes: c.Nodes.least, MaxNodes: c.Nodes.most, TTL: c.TTL, Settle: c.Settle,
+		Job: c.Job, MinNodes: c.Nodes.Min, MaxNodes: c.Nodes.Max, TTL: c.TTL, Settle: c.Settle,
 		ID: c.ID, IP: c.IP, Rank: c.Rank, Procs: uint32(c.ProcsPerNode),
 		MaxRestarts: c.MaxRestarts, Grace: c.Grace, JoinTimeout: c.JoinTimeout,
 		Framework: c.Framework, Args: args, Env: env, Prefix: c.Prefix, Stdout: os.Stdout, Stderr: os.Stderr,
@@ -69,29 +66,12 @@ func (c *runCmd) check() error {
 		return errors.New("--procs-per-node must be 1 or more")
 	case c.IP != "" && (badIP != nil || ip.IsUnspecified()):
 		return fmt.Errorf("--ip %q is not an IP address at which other nodes can reach this one", c.IP)
-	case c.Rank != nil && *c.Rank >= c.Nodes.least:
-		return fmt.Errorf("--rank must be below %d, the least number of nodes", c.Nodes.least)
+	case c.Rank != nil && *c.Rank >= c.Nodes.Min:
+		return fmt.Errorf("--rank must be below %d, the least number of nodes", c.Nodes.Min)
 	case c.Grace < 0 || c.Settle != nil && *c.Settle < 0:
 		return errors.New("--grace and --settle must not be negative")
 	case c.JoinTimeout <= 0:
 		return errors.New("--join-timeout must be more than 0")
 	}
 	return checkTTL(c.TTL)
-}
-
-// A nodeRange is written as N or MIN:MAX.
-type nodeRange struct{ least, most uint32 }
-
-func (r *nodeRange) UnmarshalText(text []byte) error {
-	low, high, isRange := strings.Cut(string(text), ":")
-	if !isRange {
-		high = low
-	}
-	least, badLow := strconv.ParseUint(low, 10, 32)
-	most, badHigh := strconv.ParseUint(high, 10, 32)
-	if badLow != nil || badHigh != nil || least < 1 || most < least || most > uint64(api.HighestID) {
-		return fmt.Errorf("%q is neither N nor MIN:MAX, with 1 <= MIN <= MAX", text)
-	}
-	r.least, r.most = uint32(least), uint32(most)
-	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -91,6 +92,21 @@ func TestDevKeepsItsStateAcrossARestart(t *testing.T) {
 		if err := dev.Wait(); err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+func TestDevRefusesOtherPortsThanItBeganWith(t *testing.T) {
+	t.Parallel()
+	ctx, stop := context.WithCancel(t.Context())
+	stop() // each run ends as soon as it has started
+	dev := devCmd{DataDir: t.TempDir(), Port: uint16(freeDevPort(t))}
+	if err := dev.Run(ctx); err != nil {
+		t.Fatal(err)
+	}
+	want := fmt.Sprintf("runs with --port %d;", dev.Port)
+	dev.Port--
+	if err := dev.Run(ctx); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v; want %q", err, want)
 	}
 }
 

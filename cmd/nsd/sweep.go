@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/term"
 
@@ -17,8 +16,6 @@ import (
 const (
 	barWidth    = 20
 	barInterval = 200 * time.Millisecond
-	// deadShown is how many dead tasks are explained before the rest are counted.
-	deadShown = 10
 )
 
 // awaitQueue waits until no task is pending or running, with a progress bar if
@@ -98,44 +95,4 @@ func (b *sweepBar) line(q api.Queue, now time.Time) string {
 	}
 	remaining := time.Duration(float64(now.Sub(b.since)) * float64(left) / float64(ended-b.base))
 	return fmt.Sprintf("%s, %v left", line, max(remaining.Round(time.Second), time.Second))
-}
-
-// A shortfall counts the tasks that have no result.
-type shortfall struct{ dead, unfinished uint64 }
-
-func (s *shortfall) add(task api.Task) {
-	if task.State != api.Dead {
-		s.unfinished++
-	} else if s.dead++; s.dead <= deadShown {
-		notef("nsd: task %d (%s) is dead: %s", task.Task, quoted(task.Payload), printable(task.Message))
-	}
-}
-
-func (s shortfall) err() error {
-	switch {
-	case s.dead > 0:
-		return fmt.Errorf("not every task has a result: %d dead, %d unfinished; nsd queue retry revives the dead", s.dead, s.unfinished)
-	case s.unfinished > 0:
-		return fmt.Errorf("not every task has a result: %d unfinished", s.unfinished)
-	}
-	return nil
-}
-
-// quoted shows the start of a payload on one line.
-func quoted(payload []byte) string {
-	const most = 60
-	if len(payload) > most {
-		return fmt.Sprintf("%q...", payload[:most])
-	}
-	return fmt.Sprintf("%q", payload)
-}
-
-// printable indents a message of several lines, and disarms its escape sequences.
-func printable(message string) string {
-	return strings.ReplaceAll(strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return ' '
-		}
-		return r
-	}, message), "\n", "\n    ")
 }

@@ -64,10 +64,13 @@ func (c *tagGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) er
 	return nil
 }
 
+var tagRows = layout[api.Tag]{
+	"TAG NAME",
+	func(t api.Tag) []any { return []any{t.Tag, t.Name} },
+}
+
 type tagListCmd struct{ staleFlag }
 
 func (c *tagListCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	return printList(out, "TAG NAME", cl.Tags(ctx, c.options()...), func(t api.Tag) []any {
-		return []any{t.Tag, t.Name}
-	})
+	return tagRows.printAll(out, cl.Tags(ctx, c.options()...))
 }

@@ -50,10 +50,13 @@ func (c *typeGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) e
 	return nil
 }
 
+var typeRows = layout[api.Type]{
+	"TYPE NAME",
+	func(t api.Type) []any { return []any{t.Type, t.Name} },
+}
+
 type typeListCmd struct{ staleFlag }
 
 func (c *typeListCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	return printList(out, "TYPE NAME", cl.Types(ctx, c.options()...), func(t api.Type) []any {
-		return []any{t.Type, t.Name}
-	})
+	return typeRows.printAll(out, cl.Types(ctx, c.options()...))
 }

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
+)
+
+// childCommand is embedded by the commands that start children.
+type childCommand struct {
+	Command []string `arg:"" passthrough:"partial" help:"The program and its arguments, after --."`
+	connection
+}
+
+func (c *childCommand) args() ([]string, error) {
+	args := c.Command
+	if args[0] == "--" {
+		args = args[1:]
+	}
+	if len(args) == 0 {
+		return nil, usageError{errors.New("give a command after --")}
+	}
+	return args, nil
+}
+
+// environment lets a child call the cluster as its launcher does.
+func (c *childCommand) environment(ctx context.Context, cl *client.Client) ([]string, error) {
+	status, err := cl.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	env := []string{"NSD_ADDR=" + strings.Join(withOtherServers(c.Addr, status), ",")}
+	for name, path := range map[string]string{"NSD_TOKEN_FILE": c.TokenFile, "NSD_TLS_CA": c.TLSCA} {
+		if path == "" {
+			continue
+		}
+		if path, err = filepath.Abs(path); err != nil { // a child may change its folder
+			return nil, err
+		}
+		env = append(env, name+"="+path)
+	}
+	return env, nil
+}
+
+// withOtherServers completes the given addresses, so that a child that starts
+// after the loss of those servers still finds the cluster.
+func withOtherServers(given []string, status api.Status) []string {
+	addrs, scheme := slices.Clone(given), ""
+	if strings.HasPrefix(given[0], "https://") {
+		scheme = "https://"
+	}
+	for _, server := range status.Servers {
+		isGiven := func(addr string) bool { return strings.HasSuffix("//"+addr, "//"+server.HTTP) }
+		if server.ID != status.ID && server.HTTP != "" && !slices.ContainsFunc(given, isGiven) {
+			addrs = append(addrs, scheme+server.HTTP)
+		}
+	}
+	return addrs
+}
