@@ -81,10 +81,10 @@ class Process:
 class Cluster:
     """Servers, each a process of its own, by HTTP address."""
 
-    def __init__(self, binary, folder, size=3, flags=()):
+    def __init__(self, binary, folder, size=3, flags=(), addrs=None):
         self.binary, self.servers = binary, {}
-        addrs = free_addrs(2 * size)
-        self.addrs, rafts = addrs[:size], addrs[size:]
+        free = free_addrs(2 * size)
+        self.addrs, rafts = addrs or free[:size], free[size:]
         self.endpoint = ",".join(self.addrs)
         peers = ",".join(f"n{i}={raft}" for i, raft in enumerate(rafts))
         for i, addr in enumerate(self.addrs):

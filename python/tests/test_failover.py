@@ -79,6 +79,18 @@ def test_no_write_goes_to_another_cluster(shared, binary, tmp_path):
             client.assign_tag()
 
 
+def test_no_write_goes_to_a_cluster_that_took_the_address(binary, tmp_path_factory):
+    with Cluster(binary, tmp_path_factory.mktemp("old"), size=1) as old:
+        client = Client(old.leader(), timeout=1)
+        client.assign_tag()
+        client.close()  # so that no broken connection warns it
+    with Cluster(binary, tmp_path_factory.mktemp("new"), size=1, addrs=old.addrs) as new:
+        new.leader()
+        with pytest.raises(errors.Unavailable, match="cluster"):
+            client.assign_tag()
+        assert Client(new.endpoint).assign_tag() == 2000
+
+
 def test_an_unreachable_cluster_is_named():
     [addr] = free_addrs(1)
     with pytest.raises(errors.Unavailable, match=f"{addr}.*refused"):

@@ -25,8 +25,8 @@ def agent(shared, request):
         return made[-1]
 
     yield make
-    for handler in made:
-        handler.shutdown()
+    with ThreadPoolExecutor() as pool:  # each waits for the others
+        list(pool.map(lambda handler: handler.shutdown(), made))
     signal.signal(signal.SIGTERM, on_sigterm)
 
 
@@ -77,6 +77,25 @@ def test_a_node_that_was_given_up_joins_again(agent, client, request):
     until(lambda: all(agent.num_nodes_waiting() for agent in agents), "both to ask for a restart")
     assert sorted(info.rank for info in meet(*agents)) == [0, 1]
     assert [agent.num_nodes_waiting() for agent in agents] == [0, 0]
+
+
+def test_a_node_follows_the_name_to_a_new_job(agent, client, request):
+    early = agent(2, 2, join_timeout="10s")
+    client.get_job(request.node.name).join().leave()  # so the next to come takes the name
+    assert [info.world_size for info in meet(early, agent(2, 2, join_timeout="10s"))] == [2, 2]
+
+
+def test_a_node_that_has_succeeded_exits_only_with_the_others(agent, client, request):
+    first, last = agent(2, 2, ttl=60), agent(2, 2, ttl=60)
+    meet(first, last)
+    job = client.get_job(request.node.name)
+    with ThreadPoolExecutor() as pool:
+        leaving = pool.submit(first.shutdown)
+        until(lambda: job.info()["alive"] == 1, "the first to leave")
+        assert not wait([leaving], timeout=0.3).done
+        last.shutdown()
+        assert leaving.result()
+    assert job.info()["state"] == "finished"
 
 
 def test_too_few_nodes_time_out(agent):

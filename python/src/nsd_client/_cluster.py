@@ -173,10 +173,8 @@ class Cluster:
         lately = time.monotonic() - _TRUST_FOR
         with self._lock:
             if self._pid != os.getpid():  # a forked child must not share its parent's connections
-                self._pid, self._servers = (
-                    os.getpid(),
-                    {addr: Server(addr, self._tls) for addr in self._servers},
-                )
+                self._pid = os.getpid()
+                self._servers = {addr: Server(addr, self._tls) for addr in self._servers}
             return sorted(
                 self._servers.values(), key=lambda s: (max(s.failed_at, lately), s.addr != self._leader)
             )

@@ -63,16 +63,8 @@ class Meta:
             if ops and (len(ops) == _BATCH_OPS or size + cost > _BATCH_BYTES):
                 self._batch(ops)
                 ops, size = [], 0
-            ops.append(
-                given(
-                    {
-                        "op": "put_meta",
-                        "job": self._job,
-                        "key": key,
-                        "value": base64.b64encode(value).decode(),
-                    }
-                )
-            )
+            encoded = base64.b64encode(value).decode()
+            ops.append(given({"op": "put_meta", "job": self._job, "key": key, "value": encoded}))
             size += cost
         if ops:
             self._batch(ops)
