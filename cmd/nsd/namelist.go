@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nsd/nsd/api"
 )
@@ -37,19 +36,10 @@ func (l nameList) read() ([]string, error) {
 	if l.From == nil {
 		return names, nil
 	}
-	if err := readLines(*l.From, api.MaxNameBytes, add); err != nil {
+	if err := readItems(*l.From, "name", api.MaxNameBytes, add); err != nil {
 		return nil, err
 	}
-	warnOfPadding(names[len(l.Names):])
 	return names, nil
-}
-
-// warnOfPadding points out spaces that an editor does not show. They are not
-// trimmed, since "a" and "a " are two names.
-func warnOfPadding(lines []string) {
-	if i := slices.IndexFunc(lines, func(s string) bool { return s != strings.TrimSpace(s) }); i >= 0 {
-		notef("nsd: warning: spaces at either end of a line are part of the name; the first such is %q", lines[i])
-	}
 }
 
 // An idSource returns the IDs of names in order or, on failure, of those that

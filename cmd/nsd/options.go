@@ -21,7 +21,7 @@ func (f staleFlag) options() []client.Option {
 // lookup is a name to be looked up, and how.
 type lookup struct {
 	Name string         `arg:"" help:"The name to look up."`
-	Wait *time.Duration `placeholder:"D" help:"Wait this long for the name to appear, 10m at most."`
+	Wait *time.Duration `placeholder:"D" help:"Wait this long for the name to appear."`
 	staleFlag
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
@@ -73,12 +72,7 @@ func (c *submitCmd) tasks() (tasks []api.NewTask, err error) {
 	if c.From == nil {
 		return tasks, nil
 	}
-	warned := false
-	err = readLines(*c.From, api.MaxValueBytes, func(line string) error {
-		if !warned && (line != strings.TrimSpace(line) || strings.Contains(line, "\x00")) {
-			notef("nsd: warning: spaces at either end of a line, and NUL bytes, are part of the payload; the first such is %.80q", line)
-			warned = true
-		}
+	err = readItems(*c.From, "payload", api.MaxValueBytes, func(line string) error {
 		tasks = append(tasks, c.task(line))
 		return nil
 	})
