@@ -101,3 +101,18 @@ def test_a_node_that_has_succeeded_exits_only_with_the_others(agent, client, req
 def test_too_few_nodes_time_out(agent):
     with pytest.raises(rendezvous.RendezvousTimeoutError, match="1 of 2 nodes"):
         agent(2, 2, join_timeout="1s").next_rendezvous()
+
+
+def test_a_job_that_has_its_minimum_says_that_it_takes_more(agent):
+    with pytest.raises(rendezvous.RendezvousTimeoutError, match="1 of up to 2 nodes"):
+        agent(1, 2, settle="1h", join_timeout="100ms").next_rendezvous()
+
+
+def test_a_node_that_is_ranked_between_two_waits_is_not_called_a_spare(agent, monkeypatch, caplog):
+    monkeypatch.setattr("nsd_client._torchrun.handler._REPORT_EVERY", 0.01)
+    handler = agent(1, 2, settle="500ms")
+    # It calls this after each wait that ran out.
+    handler._raise_if_closed = lambda: until(lambda: handler._member.pulse.state == "ready", "the seal")
+    handler.next_rendezvous()
+    assert "this is node 0" in caplog.text
+    assert "waiting for a place" not in caplog.text

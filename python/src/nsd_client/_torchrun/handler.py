@@ -2,14 +2,10 @@
 
 import atexit
 import contextlib
-import ipaddress
-import os
 import signal
-import socket
 import sys
 import threading
 import time
-import uuid
 
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 from torch.distributed.elastic.rendezvous import (
@@ -25,9 +21,9 @@ from torch.distributed.elastic.rendezvous import (
 from .._client import Client
 from .._cluster import log
 from .._job import Job
-from .._member import Member, Placement
+from .._member import Member
 from ..errors import Conflict, Error, Fenced, NotFound, OutcomeUnknown, Unavailable
-from . import options
+from . import node, options
 from .store import GenerationOver, MetaStore, prefix
 
 _REPORT_EVERY = 3.0
@@ -45,7 +41,7 @@ class Handler(RendezvousHandler):
             timeout=min(max(self._options.join_timeout, 1), 60),
         )
         self._job = self._find_job(renew=True)
-        self._id = _new_id()
+        self._id = node.new_id()
         self._member: Member | None = None
         self._running = False  # workers were started in the member's generation
         self._spares_since: float | None = None
@@ -135,7 +131,7 @@ class Handler(RendezvousHandler):
     def _join(self) -> Member:
         """A job with no live member can lose its name at any moment, and its nodes must not split up."""
         while True:
-            self._member = self._job.join(self._id, ip=_ip(self._params.local_addr), replace=True)
+            self._member = self._job.join(self._id, ip=node.ip(self._params.local_addr), replace=True)
             if self._job.info().get("name") == self._params.run_id:
                 return self._member
             self._leave()
@@ -143,7 +139,11 @@ class Handler(RendezvousHandler):
 
     def _round(self, end: float) -> RendezvousInfo:
         member = self._enter()
-        place = member.wait_for_rank(min(max(end - time.monotonic(), 0.1), _REPORT_EVERY))
+        try:
+            place = member.wait_for_rank(min(max(end - time.monotonic(), 0.1), _REPORT_EVERY))
+        except TimeoutError:
+            self._say(self._status())  # now, as a moment later it may have its rank
+            raise
         if place.rank == 0:
             self._job.meta.delete_prefix(prefix(place.generation - 1))
         # torchrun does not survive a failure of the store, so find here any node that died before the seal.
@@ -153,7 +153,7 @@ class Handler(RendezvousHandler):
             raise RendezvousTimeoutError(f"nsd: {e}") from None
         store = MetaStore(self._job.meta, place.generation)
         master = RendezvousStoreInfo.build(place.rank, store, self._params.local_addr or member.ip)
-        _check_reach(place, master.master_addr)
+        node.check_reach(place, master.master_addr)
         self._running = True
         self._say(f"generation {place.generation}: this is node {place.rank} of {place.size}")
         return RendezvousInfo(store, place.rank, place.size, master)
@@ -170,17 +170,15 @@ class Handler(RendezvousHandler):
             member.reform("another node is gone" if self._running else None)
         elif self._running and not member.interrupted:
             member.reform("a worker failed")
-        elif not member.interrupted:
-            self._say(self._status())
         self._running = False
         return member
 
     def _status(self) -> str:
         if self._member is None or self._member.pulse.state != "forming":
             return "waiting for a place in the running job"
-        return (
-            f"waiting for the job to form, with {self._member.pulse.alive} of {self._params.min_nodes} nodes"
-        )
+        alive, least = self._member.pulse.alive, self._params.min_nodes
+        wanted = least if alive < least else f"up to {self._params.max_nodes}"
+        return f"waiting for the job to form, with {alive} of {wanted} nodes"
 
     def _raise_if_closed(self) -> None:
         try:
@@ -205,7 +203,7 @@ class Handler(RendezvousHandler):
 
     def _leave(self, done: bool = False) -> bool:
         # Under the old ID it would get its rank back, in a generation whose workers have stopped.
-        member, self._member, self._id = self._member, None, _new_id()
+        member, self._member, self._id = self._member, None, node.new_id()
         try:
             if member:
                 member.leave(done=done)
@@ -227,23 +225,3 @@ class Handler(RendezvousHandler):
         if message != self._said:
             self._said = message
             log.warning("nsd: job %s: %s", self._params.run_id, message)
-
-
-def _new_id() -> str:
-    """Containers may share both the host name and the pid."""
-    return f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
-
-
-def _ip(addr: str | None) -> str | None:
-    """Return `addr` unless it is a host name."""
-    try:
-        return str(ipaddress.ip_address(addr or ""))
-    except ValueError:
-        return None
-
-
-def _check_reach(place: Placement, master: str) -> None:
-    if _ip(master) and ipaddress.ip_address(master).is_loopback and place.root_host != socket.gethostname():
-        raise RendezvousConnectionError(
-            f"nsd: node 0, on {place.root_host}, has the loopback address {master}; pass --local-addr there"
-        )
