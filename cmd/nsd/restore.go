@@ -26,7 +26,7 @@ func (f skipFlags) noteNextSteps(done, dataDir string) {
 	if skipped := f.skip().Types; skipped > dtypes.DefaultLimit {
 		notef("Skipping %d datatype IDs leaves none under the default limit. Raise max_type, or start over with --skip-types.", skipped)
 	}
-	notef("%s. Found the new cluster with: nsd serve --data-dir %s", done, dataDir)
+	notef("%s. Start the new cluster with: nsd serve --data-dir %s", done, dataDir)
 	notef("Then add each other server, on an empty data folder, with --join.")
 }
 
