@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -16,6 +17,11 @@ import (
 
 // dataRoot holds the default data folders.
 const dataRoot = "nsd-data"
+
+// ballastBytes are allocated and never touched, so they take no memory but make the
+// collector wait for that much more garbage. With a small state it would otherwise
+// run many times a second.
+const ballastBytes = 32 << 20
 
 type serveCmd struct {
 	ID            string     `env:"ID" placeholder:"NAME" help:"This server's name in the cluster. Default: the host name."`
@@ -66,6 +72,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	server, err := nsd.Start(config)
 	if err != nil {
 		return err
