@@ -854,6 +854,10 @@ paths:
       summary: Count tasks and workers, or wait until no task is pending or running
       parameters:
         - $ref: "#/components/parameters/job"
+        - name: after
+          in: query
+          description: Wait also until more than this many tasks are done or dead.
+          schema: { $ref: "#/components/schemas/Index" }
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/stale"
       responses:

@@ -36,7 +36,7 @@ func Wait(d time.Duration) Option {
 }
 
 // After makes a [Wait] last until something has moved on from n: a job's epoch, a
-// group's count of drains or a key's version.
+// group's count of drains, a key's version or a queue's count of done and dead tasks.
 func After(n uint64) Option { return param("after", strconv.FormatUint(n, 10)) }
 
 func param(name, value string) Option {

@@ -45,8 +45,10 @@ func (sh *shift) work(ctx context.Context) {
 	hiring, cancel := within(sh.hiring, sh.session.life)
 	defer cancel()
 	for {
-		if isClosed(sh.Finish) { // the goroutine that watches it may be late
+		select {
+		case <-sh.Finish: // the goroutine that watches it may be late
 			sh.stopHiring(errFinished)
+		default:
 		}
 		// A slot is used again while its report travels, but reports do not pile up.
 		room := min(len(sh.free), 2*sh.Slots-len(sh.held), api.MaxBatch)
@@ -96,8 +98,8 @@ func (sh *shift) claim(ctx context.Context, op api.ClaimTasks) {
 }
 
 func (sh *shift) start(ctx context.Context, attempts []api.Attempt) {
-	if len(attempts) > 0 && !isClosed(sh.gotTask) {
-		close(sh.gotTask)
+	if len(attempts) > 0 {
+		sh.gotTask()
 	}
 	if ctx.Err() != nil {
 		return

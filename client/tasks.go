@@ -114,7 +114,7 @@ func (c *Client) RetryTasks(ctx context.Context, job uint32) (retried uint64, er
 }
 
 // Queue returns the counts of a job's tasks and workers. With [Wait] it waits
-// until no task is pending or running.
+// until no task is pending or running and, with [After], more than n have ended.
 func (c *Client) Queue(ctx context.Context, job uint32, opts ...Option) (api.Queue, error) {
 	return get[api.Queue](ctx, c, jobPath(job, "queue"), nil, opts)
 }

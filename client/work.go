@@ -8,14 +8,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/nsd/nsd/api"
 )
-
-// firstTaskCheck is how often a worker that is to end with the queue looks at one
-// that has never had a task. No request can wait for another worker's first task.
-const firstTaskCheck = time.Second
 
 // WorkConfig says where a worker works, and until when.
 type WorkConfig struct {
@@ -59,12 +54,13 @@ func (c *Client) Work(ctx context.Context, cfg WorkConfig, run WorkFunc) error {
 		cfg.ID = fmt.Sprintf("%s-%d-%.4s", cmp.Or(host, "worker"), os.Getpid(), strings.ToLower(rand.Text()))
 	}
 	cfg.Slots = max(cfg.Slots, 1)
-	w := &worker{WorkConfig: cfg, client: c, run: run, gotTask: make(chan struct{})}
+	w := &worker{WorkConfig: cfg, client: c, run: run}
 
 	// hiring ends when the worker is to claim no more, and its cause says why.
 	hiring, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	w.hiring, w.stopHiring = hiring, stop
+	w.untried, w.gotTask = context.WithCancel(hiring)
 	go w.watchFinish()
 
 	s, err := c.Enter(hiring, w.registration())
@@ -95,7 +91,8 @@ type worker struct {
 	run        WorkFunc
 	hiring     context.Context
 	stopHiring context.CancelCauseFunc
-	gotTask    chan struct{} // closed with its first task
+	untried    context.Context // ends with its first task, or with hiring
+	gotTask    context.CancelFunc
 }
 
 // outcome is the result of a worker that has stopped hiring.
@@ -154,35 +151,25 @@ func (w *worker) watchFinish() {
 	}
 }
 
-// watchQueue stops the hiring once tasks exist and none is pending or running.
+// watchQueue stops the hiring once tasks exist and none is pending or running. To
+// a worker that has had a task an empty queue will do, as all may have been freed.
 func (w *worker) watchQueue() {
-	for w.hiring.Err() == nil {
-		hadTasks := isClosed(w.gotTask) // they may have been freed since
-		q, err := persist(w.hiring, w.client, func(ctx context.Context) (api.Queue, error) {
-			return w.client.Queue(ctx, w.Job, Wait(longPoll))
-		})
-		switch {
-		case err != nil:
-			w.stopHiring(err)
-		case q.Pending+q.Running > 0:
-			sleep(w.hiring, maxBackoff/10) // a closed job answers at once
-		case hadTasks || q.Done+q.Dead > 0:
-			w.stopHiring(errFinished)
-		default:
-			select {
-			case <-w.gotTask:
-			case <-time.After(firstTaskCheck):
-			case <-w.hiring.Done():
-			}
-		}
+	err := w.awaitQueue(w.untried, func(q api.Queue) bool { return q.Done+q.Dead > 0 }, After(0))
+	if w.untried.Err() != nil {
+		err = w.awaitQueue(w.hiring, func(api.Queue) bool { return true })
 	}
+	w.stopHiring(cmp.Or(err, errFinished))
 }
 
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
+// awaitQueue returns when no task is pending or running, and enough says so.
+func (w *worker) awaitQueue(ctx context.Context, enough func(api.Queue) bool, opts ...Option) error {
+	for {
+		q, err := persist(ctx, w.client, func(ctx context.Context) (api.Queue, error) {
+			return w.client.Queue(ctx, w.Job, append(opts, Wait(longPoll))...)
+		})
+		if err != nil || q.Pending+q.Running == 0 && enough(q) {
+			return err
+		}
+		sleep(ctx, maxBackoff/10) // a closed job answers at once
 	}
 }

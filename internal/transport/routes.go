@@ -96,7 +96,7 @@ func taskRoutes() []route {
 		write[api.DeleteTasks]("DELETE /v1/jobs/{job}/tasks"),
 		write[api.RetryTasks]("POST /v1/jobs/{job}/tasks/retry"),
 
-		watch[queueRef]("GET /v1/jobs/{job}/queue"),
+		watch[queueQuery]("GET /v1/jobs/{job}/queue"),
 		write[api.DrainQueue]("POST /v1/jobs/{job}/queue/drain"),
 		write[api.ResumeQueue]("POST /v1/jobs/{job}/queue/resume"),
 	}

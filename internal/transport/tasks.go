@@ -30,13 +30,16 @@ func listTasks(s *fsm.State, f taskFilter, from uint64) (iter.Seq[api.Task], err
 	return s.TaskList(f.Job, f.State, from)
 }
 
-type queueRef struct{ jobRef }
+type queueQuery struct {
+	jobRef
+	After *uint64 `json:"after" in:"query"`
+}
 
-func (p queueRef) topic() fsm.Topic { return fsm.QueueTopic(p.Job) }
+func (p queueQuery) topic() fsm.Topic { return fsm.QueueTopic(p.Job) }
 
-func (p queueRef) get(s *fsm.State) (api.Queue, bool, error) {
+func (p queueQuery) get(s *fsm.State) (api.Queue, bool, error) {
 	q, err := s.Queue(p.Job)
-	return q, q.Pending+q.Running == 0, err
+	return q, q.Pending+q.Running == 0 && (p.After == nil || q.Done+q.Dead > *p.After), err
 }
 
 // A claimant is a worker's request for tasks.

@@ -101,6 +101,15 @@ func TestWaitsForATaskAndForTheQueue(t *testing.T) {
 	(<-queue).holds(`"pending":0,"running":0,"done":1`)
 }
 
+func TestAWaitForTheQueueCanOutlastAnEmptyOne(t *testing.T) {
+	n := withJob(t, 0, "a")
+	queue := n.waiting("GET /v1/jobs/0/queue?after=0&wait=10m", "")
+	n.do("POST /v1/jobs/0/tasks", `{"tasks":[{"payload":"eA=="}]}`).ok()
+	n.do(claimLine, claimOfA).is(claimed(0))
+	n.do("POST /v1/jobs/0/tasks/0/complete", `{"attempt":1}`).ok()
+	(<-queue).holds(`"pending":0,"running":0,"done":1`)
+}
+
 func TestLargeRepliesCountAgainstTheQuota(t *testing.T) {
 	n := withJob(t, 0, "a")
 	payload := base64.StdEncoding.EncodeToString(make([]byte, api.MaxValueBytes))

@@ -141,9 +141,10 @@ class Member:
                 )
 
     def barrier(self, name: str, timeout: float = math.inf) -> None:
-        """Return once every ranked member has arrived. A name serves once in a generation.
+        """Return once every ranked member has arrived or has left as done.
 
-        It raises TimeoutError, naming who is missing, or Conflict as soon as the job is not ready.
+        A name serves once in a generation. It raises TimeoutError, naming who is missing, or
+        Conflict as soon as the job is not ready.
         """
         path = f"{self._job_path}/barriers/{segment(name)}"
         body = {"member": self.id, "incarnation": self.incarnation, "generation": self._generation}
