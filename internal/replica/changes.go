@@ -13,7 +13,7 @@ import (
 const catchUpTime = time.Second
 
 var (
-	admitCall  = leaderCall[Application, struct{}]{"admit", changing((*leadership).admit)}
+	admitCall  = leaderCall[application, struct{}]{"admit", changing((*leadership).admit)}
 	removeCall = leaderCall[string, struct{}]{"remove", changing((*leadership).remove)}
 )
 
@@ -32,7 +32,7 @@ func changing[Request any](change func(*leadership, context.Context, Request) er
 
 // admit takes an applicant as far towards being a voter as it can: its former
 // self goes out, it comes in with no vote, it catches up, and it gets a vote.
-func (l *leadership) admit(ctx context.Context, a Application) error {
+func (l *leadership) admit(ctx context.Context, a application) error {
 	s := a.Server
 	listed, known := l.r.roster().byID(s.ID)
 	switch {
@@ -60,20 +60,20 @@ func (l *leadership) admit(ctx context.Context, a Application) error {
 			return err
 		}
 	}
-	if !l.catchesUp(ctx, s, l.r.raft.CommitIndex(), func(r Report) uint64 { return r.Applied }) {
+	if !l.catchesUp(ctx, s, l.r.raft.CommitIndex(), func(r report) uint64 { return r.Applied }) {
 		return api.Unavailable.Errorf("the server %q is still catching up", s.name())
 	}
 	return l.settle(l.r.raft.AddVoter(s.ID, s.address(), 0, 0))
 }
 
 // runsAsListed tells a twin from a server whose old address still leads to it.
-func (l *leadership) runsAsListed(ctx context.Context, listed Server) bool {
+func (l *leadership) runsAsListed(ctx context.Context, listed server) bool {
 	report, err := l.r.reportOf(ctx, listed)
 	return err == nil && report.Self.address() == listed.address()
 }
 
 // makeWayFor removes the servers whose name or address a new one has.
-func (l *leadership) makeWayFor(ctx context.Context, s Server) error {
+func (l *leadership) makeWayFor(ctx context.Context, s server) error {
 	for _, old := range l.r.roster() {
 		if old.name() != s.name() && old.Raft != s.Raft {
 			continue
@@ -90,7 +90,7 @@ func (l *leadership) makeWayFor(ctx context.Context, s Server) error {
 }
 
 // catchesUp reports whether a server's position reaches index within catchUpTime.
-func (l *leadership) catchesUp(ctx context.Context, s Server, index uint64, position func(Report) uint64) bool {
+func (l *leadership) catchesUp(ctx context.Context, s server, index uint64, position func(report) uint64) bool {
 	ctx, cancel := context.WithTimeout(ctx, catchUpTime)
 	defer cancel()
 	for ok := true; ok; ok = pause(ctx, 5*time.Millisecond) {
@@ -115,7 +115,7 @@ func (l *leadership) remove(ctx context.Context, name string) error {
 	return l.dismiss(ctx, s)
 }
 
-func (l *leadership) dismiss(ctx context.Context, s Server) error {
+func (l *leadership) dismiss(ctx context.Context, s server) error {
 	rest := l.r.roster().without(s.ID)
 	if reports := l.r.reports(ctx, rest); rest.margin(reports.answered) < 0 {
 		return api.Conflict.Errorf("without %q, too few voters are up for a quorum; "+

@@ -19,10 +19,10 @@ const (
 	opinionTimeout = 200 * time.Millisecond
 )
 
-var opinionMethod = peer.Method[Server, Opinion]{Name: "opinion"}
+var opinionMethod = peer.Method[server, opinion]{Name: "opinion"}
 
-// An Opinion is what a survivor knows of a leader that may have crashed.
-type Opinion struct {
+// An opinion is what a survivor knows of a leader that may have crashed.
+type opinion struct {
 	Gone      bool // it is refused too, and knows of no successor
 	Standing  bool
 	LastIndex uint64
@@ -43,7 +43,7 @@ func (r *Replica) watchLeader(v *view) {
 }
 
 // succeed takes this node's turn to replace a leader that refuses connections.
-func (r *Replica) succeed(dead Server) {
+func (r *Replica) succeed(dead server) {
 	for turn := range int(electionTimeout / standGap) {
 		if r.hasSuccessor(dead) || r.raft.State() != raft.Follower || !r.isVoter() || r.leaving.Load() {
 			return
@@ -59,18 +59,18 @@ func (r *Replica) succeed(dead Server) {
 	}
 }
 
-func (r *Replica) hasSuccessor(dead Server) bool {
+func (r *Replica) hasSuccessor(dead server) bool {
 	_, id := r.raft.LeaderWithID()
 	return id != "" && id != dead.ID
 }
 
 // placeInLine returns how many survivors should stand before this one, and
 // whether there should be an election at all. One broken link is no reason.
-func (r *Replica) placeInLine(dead Server) (place int, agreed bool) {
+func (r *Replica) placeInLine(dead server) (place int, agreed bool) {
 	ctx, cancel := context.WithTimeout(r.ctx, opinionTimeout)
 	defer cancel()
 	servers := r.roster()
-	answers := gather(servers.without(dead.ID).without(r.self.ID), func(s Server) (Opinion, error) {
+	answers := gather(servers.without(dead.ID).without(r.self.ID), func(s server) (opinion, error) {
 		return opinionMethod.Call(ctx, r.net, s.target(), dead)
 	})
 	mine := r.raft.LastIndex()
@@ -83,14 +83,14 @@ func (r *Replica) placeInLine(dead Server) (place int, agreed bool) {
 			place++
 		}
 	}
-	return place, servers.margin(func(s Server) bool { return s.ID == r.self.ID || answers[s.ID].reply.Gone }) >= 0
+	return place, servers.margin(func(s server) bool { return s.ID == r.self.ID || answers[s.ID].reply.Gone }) >= 0
 }
 
-func (r *Replica) giveOpinion(ctx context.Context, dead Server) (Opinion, error) {
+func (r *Replica) giveOpinion(ctx context.Context, dead server) (opinion, error) {
 	ctx, cancel := context.WithTimeout(ctx, opinionTimeout)
 	defer cancel()
 	gone := peer.IsGone(r.net.Probe(ctx, dead.target()))
-	return Opinion{
+	return opinion{
 		Gone:      gone && !r.hasSuccessor(dead),
 		Standing:  r.raft.State() == raft.Candidate,
 		LastIndex: r.raft.LastIndex(),

@@ -26,20 +26,20 @@ type leaderCall[Request, Reply any] struct {
 	handle func(*leadership, context.Context, Request) (Reply, error)
 }
 
-// ForLeader is a request to the leader of one term. One that is delayed past an
+// forLeader is a request to the leader of one term. One that is delayed past an
 // election is refused, since its sender has moved on.
-type ForLeader[Request any] struct {
+type forLeader[Request any] struct {
 	Term    uint64
 	Request Request
 }
 
-func (c leaderCall[Request, Reply]) method() peer.Method[ForLeader[Request], Reply] {
-	return peer.Method[ForLeader[Request], Reply]{Name: c.name}
+func (c leaderCall[Request, Reply]) method() peer.Method[forLeader[Request], Reply] {
+	return peer.Method[forLeader[Request], Reply]{Name: c.name}
 }
 
 // serve has r answer the call whenever it leads.
 func (c leaderCall[Request, Reply]) serve(r *Replica) {
-	c.method().Handle(r.net, func(ctx context.Context, req ForLeader[Request]) (reply Reply, err error) {
+	c.method().Handle(r.net, func(ctx context.Context, req forLeader[Request]) (reply Reply, err error) {
 		v := r.view.Load()
 		if v.lead == nil || v.term != req.Term {
 			return reply, errNotLeader
@@ -67,7 +67,7 @@ func (c leaderCall[Request, Reply]) forward(ctx context.Context, r *Replica, v *
 		worthwhile = v.ctx
 	}
 	defer context.AfterFunc(worthwhile, cancel)()
-	return c.method().Call(ctx, r.net, v.leader.target(), ForLeader[Request]{v.term, req})
+	return c.method().Call(ctx, r.net, v.leader.target(), forLeader[Request]{v.term, req})
 }
 
 // atLeader tries a request on one leader after another for up to holdTime, so

@@ -14,19 +14,19 @@ import (
 	"github.com/nsd/nsd/internal/storage"
 )
 
-var introMethod = peer.Method[struct{}, Intro]{Name: "intro", Intro: true}
+var introMethod = peer.Method[struct{}, intro]{Name: "intro", Intro: true}
 
-// An Intro is what a node tells one that is looking for its cluster.
-type Intro struct {
-	Self     Server
+// An intro is what a node tells one that is looking for its cluster.
+type intro struct {
+	Self     server
 	Peers    map[string]string
 	Cluster  string
 	Founders []byte
 }
 
-func (r *Replica) introduce(context.Context, struct{}) (Intro, error) {
+func (r *Replica) introduce(context.Context, struct{}) (intro, error) {
 	id := r.identity.Load()
-	return Intro{Self: r.self, Peers: r.cfg.Peers, Cluster: id.Cluster, Founders: id.Founders}, nil
+	return intro{Self: r.self, Peers: r.cfg.Peers, Cluster: id.Cluster, Founders: id.Founders}, nil
 }
 
 // findCluster gives an empty node a cluster, or says what it is waiting for.
@@ -41,10 +41,10 @@ func (r *Replica) findCluster() error {
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, time.Second)
 	defer cancel()
-	answers := gather(contacts, func(s Server) (Intro, error) {
+	answers := gather(contacts, func(s server) (intro, error) {
 		return introMethod.Call(ctx, r.net, peer.Target{Addr: s.Raft}, struct{}{})
 	})
-	var founded Intro
+	var founded intro
 	for _, a := range answers {
 		if a.reply.Cluster != "" && founded.Cluster != "" && a.reply.Cluster != founded.Cluster {
 			return fmt.Errorf("%s and %s are of different clusters", a.reply.Self.Raft, founded.Self.Raft)
@@ -64,7 +64,7 @@ func (r *Replica) findCluster() error {
 }
 
 // founders returns the first configuration, if it is for this node to found it.
-func (r *Replica) founders(contacts roster, answers map[raft.ServerID]answer[Intro]) (raft.Configuration, error) {
+func (r *Replica) founders(contacts roster, answers map[raft.ServerID]answer[intro]) (raft.Configuration, error) {
 	config := raft.Configuration{Servers: []raft.Server{r.self.inRaft()}}
 	for _, s := range contacts {
 		switch a := answers[s.ID]; {
@@ -90,7 +90,7 @@ func (r *Replica) founders(contacts roster, answers map[raft.ServerID]answer[Int
 func (r *Replica) contacts() (servers roster, err error) {
 	for _, name := range slices.Sorted(maps.Keys(r.cfg.Peers)) {
 		if name != r.cfg.Name {
-			servers = append(servers, Server{ID: raft.ServerID(name), Raft: r.cfg.Peers[name]})
+			servers = append(servers, server{ID: raft.ServerID(name), Raft: r.cfg.Peers[name]})
 		}
 	}
 	if r.cfg.Discover == nil {
@@ -99,7 +99,7 @@ func (r *Replica) contacts() (servers roster, err error) {
 	addrs, err := r.cfg.Discover(r.ctx)
 	for _, addr := range addrs {
 		if addr != r.self.Raft {
-			servers = append(servers, Server{ID: raft.ServerID(addr), Raft: addr})
+			servers = append(servers, server{ID: raft.ServerID(addr), Raft: addr})
 		}
 	}
 	if err == nil && len(servers) == 0 { // or this node would found a cluster of its own

@@ -16,11 +16,11 @@ const (
 	belongPause = 250 * time.Millisecond
 )
 
-var joinMethod = peer.Method[Application, struct{}]{Name: "join", Intro: true}
+var joinMethod = peer.Method[application, struct{}]{Name: "join", Intro: true}
 
-// An Application asks that a server be a voter, at its present addresses.
-type Application struct {
-	Server Server
+// An application asks that a server be a voter, at its present addresses.
+type application struct {
+	Server server
 	// Returning says that it has been listed. If it is not now, it was removed.
 	Returning bool
 }
@@ -66,15 +66,15 @@ func (r *Replica) belong() {
 // apply sends this node's application to the leader or, if it knows none, through
 // any server that it has heard of.
 func (r *Replica) apply(returning bool) error {
-	application := Application{Server: r.self, Returning: returning}
+	mine := application{Server: r.self, Returning: returning}
 	if r.view.Load().hasLeader() {
-		_, err := r.passOnJoin(r.ctx, application)
+		_, err := r.passOnJoin(r.ctx, mine)
 		return err
 	}
 	contacts, err := r.contacts()
 	for _, s := range append(r.roster().without(r.self.ID), contacts...) {
 		ctx, cancel := context.WithTimeout(r.ctx, holdTime)
-		_, err = joinMethod.Call(ctx, r.net, peer.Target{Addr: s.Raft}, application)
+		_, err = joinMethod.Call(ctx, r.net, peer.Target{Addr: s.Raft}, mine)
 		cancel()
 		if !errors.Is(err, api.Unavailable) && !errors.Is(err, api.OutcomeUnknown) {
 			return err
@@ -88,7 +88,7 @@ func (r *Replica) apply(returning bool) error {
 
 // passOnJoin tries once. The applicant has others to ask, and should hear why it
 // is not admitted before it gives up on this one.
-func (r *Replica) passOnJoin(ctx context.Context, a Application) (struct{}, error) {
+func (r *Replica) passOnJoin(ctx context.Context, a application) (struct{}, error) {
 	switch v := r.view.Load(); {
 	case v.lead != nil:
 		return admitCall.handle(v.lead, ctx, a)

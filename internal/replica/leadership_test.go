@@ -117,7 +117,7 @@ func TestAnErrorSaysWhetherAWriteMayHaveBeenApplied(t *testing.T) {
 
 func TestAWriteInDoubtIsRepeatedOnlyIfThatIsSafe(t *testing.T) {
 	r := &Replica{ctx: t.Context()}
-	r.view.Store(newView(r.ctx, Server{ID: "a"}, 1))
+	r.view.Store(newView(r.ctx, server{ID: "a"}, 1))
 	doubt, full := api.OutcomeUnknown.Errorf("lost"), api.Overloaded.Errorf("full")
 	for _, tc := range []struct {
 		repeatable bool

@@ -60,7 +60,7 @@ type Config struct {
 type Replica struct {
 	cfg     Config
 	log     *slog.Logger
-	self    Server
+	self    server
 	metrics *metrics
 
 	store   *storage.Store
@@ -87,7 +87,7 @@ var errClosed = errors.New("the node is stopping")
 func Start(cfg Config) (*Replica, error) {
 	r := &Replica{cfg: cfg, log: cfg.Logger, machine: fsm.New(), metrics: newMetrics()}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
-	r.view.Store(newView(r.ctx, Server{}, 0))
+	r.view.Store(newView(r.ctx, server{}, 0))
 	r.cutOff.reset()
 
 	// A fault of the disk ends the goroutine that meets it, so open on another.
@@ -132,7 +132,7 @@ func (r *Replica) open() (err error) {
 	if err != nil {
 		return err
 	}
-	r.self = Server{ID: id.ID(), Raft: r.cfg.RaftAddr, HTTP: r.cfg.HTTPAddr, Voter: true}
+	r.self = server{ID: id.ID(), Raft: r.cfg.RaftAddr, HTTP: r.cfg.HTTPAddr, Voter: true}
 	r.net = peer.New(peer.Config{
 		Listener: r.cfg.Listener, ID: string(r.self.ID), Token: r.cfg.Token, TLS: r.cfg.TLS, Dial: r.cfg.dial, Logger: r.log,
 	})

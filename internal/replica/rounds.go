@@ -70,7 +70,7 @@ func (l *leadership) startRound() uint64 {
 
 // keepAsking asks a server until it has answered the latest round, or a quorum
 // has and the server cannot.
-func (l *leadership) keepAsking(s Server) {
+func (l *leadership) keepAsking(s server) {
 	rs := &l.rounds
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
@@ -98,7 +98,7 @@ func (l *leadership) keepAsking(s Server) {
 
 // ask reports whether a server is still in this term. The message is an empty
 // append at the commit index, so a server that has that entry commits it too.
-func (l *leadership) ask(s Server) bool {
+func (l *leadership) ask(s server) bool {
 	commit := l.r.raft.CommitIndex()
 	req := raft.AppendEntriesRequest{
 		RPCHeader:         l.r.self.header(),
@@ -116,7 +116,7 @@ func (rs *rounds) record(servers roster, id raft.ServerID, round uint64) {
 	rs.answered[id] = round
 	best := rs.confirmed
 	for _, candidate := range rs.answered {
-		if candidate > best && servers.margin(func(s Server) bool { return rs.answered[s.ID] >= candidate }) >= 0 {
+		if candidate > best && servers.margin(func(s server) bool { return rs.answered[s.ID] >= candidate }) >= 0 {
 			best = candidate
 		}
 	}

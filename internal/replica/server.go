@@ -11,14 +11,14 @@ import (
 	"github.com/nsd/nsd/internal/peer"
 )
 
-// A Server is a member of the cluster.
-type Server struct {
+// A server is a member of the cluster.
+type server struct {
 	ID         raft.ServerID // its name, "/", and its folder's instance ID
 	Raft, HTTP string
 	Voter      bool
 }
 
-func (s Server) name() string {
+func (s server) name() string {
 	name, _, _ := strings.Cut(string(s.ID), "/")
 	return name
 }
@@ -26,34 +26,34 @@ func (s Server) name() string {
 // address is what Raft stores for the server and hands back when it dials. It
 // has the ID, for the handshake, and the HTTP address, so that the configuration
 // alone describes the cluster.
-func (s Server) address() raft.ServerAddress {
+func (s server) address() raft.ServerAddress {
 	return raft.ServerAddress(string(s.ID) + " " + s.Raft + " " + s.HTTP)
 }
 
-func serverAt(address raft.ServerAddress) Server {
+func serverAt(address raft.ServerAddress) server {
 	id, rest, _ := strings.Cut(string(address), " ")
 	raftAddr, httpAddr, _ := strings.Cut(rest, " ")
-	return Server{ID: raft.ServerID(id), Raft: raftAddr, HTTP: httpAddr}
+	return server{ID: raft.ServerID(id), Raft: raftAddr, HTTP: httpAddr}
 }
 
-func (s Server) target() peer.Target { return peer.Target{ID: string(s.ID), Addr: s.Raft} }
+func (s server) target() peer.Target { return peer.Target{ID: string(s.ID), Addr: s.Raft} }
 
 // inRaft returns the server as a voter of a new cluster.
-func (s Server) inRaft() raft.Server {
+func (s server) inRaft() raft.Server {
 	return raft.Server{ID: s.ID, Address: s.address(), Suffrage: raft.Voter}
 }
 
 // header starts a message of Raft's from the server.
-func (s Server) header() raft.RPCHeader {
+func (s server) header() raft.RPCHeader {
 	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(s.ID), Addr: []byte(s.address())}
 }
 
-func (s Server) reply() api.Server {
+func (s server) reply() api.Server {
 	return api.Server{ID: s.name(), HTTP: s.HTTP, Raft: s.Raft, Voter: s.Voter}
 }
 
 // A roster is the servers of a configuration.
-type roster []Server
+type roster []server
 
 // roster returns the latest configuration that this node has, by name.
 func (r *Replica) roster() roster {
@@ -63,23 +63,23 @@ func (r *Replica) roster() roster {
 		servers[i] = serverAt(s.Address)
 		servers[i].Voter = s.Suffrage == raft.Voter
 	}
-	slices.SortFunc(servers, func(a, b Server) int { return strings.Compare(a.name(), b.name()) })
+	slices.SortFunc(servers, func(a, b server) int { return strings.Compare(a.name(), b.name()) })
 	return servers
 }
 
-func (servers roster) find(match func(Server) bool) (Server, bool) {
+func (servers roster) find(match func(server) bool) (server, bool) {
 	if i := slices.IndexFunc(servers, match); i >= 0 {
 		return servers[i], true
 	}
-	return Server{}, false
+	return server{}, false
 }
 
-func (servers roster) byID(id raft.ServerID) (Server, bool) {
-	return servers.find(func(s Server) bool { return s.ID == id })
+func (servers roster) byID(id raft.ServerID) (server, bool) {
+	return servers.find(func(s server) bool { return s.ID == id })
 }
 
-func (servers roster) byName(name string) (Server, error) {
-	s, ok := servers.find(func(s Server) bool { return s.name() == name })
+func (servers roster) byName(name string) (server, error) {
+	s, ok := servers.find(func(s server) bool { return s.name() == name })
 	if !ok {
 		return s, api.NotFound.Errorf("the cluster has no server %q; `nsd status` lists them", name)
 	}
@@ -87,12 +87,12 @@ func (servers roster) byName(name string) (Server, error) {
 }
 
 func (servers roster) without(id raft.ServerID) roster {
-	return slices.DeleteFunc(slices.Clone(servers), func(s Server) bool { return s.ID == id })
+	return slices.DeleteFunc(slices.Clone(servers), func(s server) bool { return s.ID == id })
 }
 
 // margin returns by how many the voters for whom counts is true exceed a
 // quorum. It is negative if they are too few.
-func (servers roster) margin(counts func(Server) bool) int {
+func (servers roster) margin(counts func(server) bool) int {
 	var voters, counted int
 	for _, s := range servers {
 		if s.Voter {
@@ -112,7 +112,7 @@ type answer[Reply any] struct {
 }
 
 // gather asks all servers at once.
-func gather[Reply any](servers roster, ask func(Server) (Reply, error)) map[raft.ServerID]answer[Reply] {
+func gather[Reply any](servers roster, ask func(server) (Reply, error)) map[raft.ServerID]answer[Reply] {
 	var (
 		mu      sync.Mutex
 		asking  sync.WaitGroup
@@ -132,5 +132,5 @@ func gather[Reply any](servers roster, ask func(Server) (Reply, error)) map[raft
 
 // isQuorum reports whether this node is the only voter.
 func (r *Replica) isQuorum() bool {
-	return r.roster().margin(func(s Server) bool { return s.ID == r.self.ID }) >= 0
+	return r.roster().margin(func(s server) bool { return s.ID == r.self.ID }) >= 0
 }

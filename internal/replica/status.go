@@ -13,11 +13,11 @@ import (
 
 const reportTimeout = time.Second
 
-var reportMethod = peer.Method[struct{}, Report]{Name: "report"}
+var reportMethod = peer.Method[struct{}, report]{Name: "report"}
 
-// A Report is how a server is, in its own words.
-type Report struct {
-	Self      Server
+// A report is how a server is, in its own words.
+type report struct {
+	Self      server
 	State     api.NodeState
 	Term      uint64
 	Applied   uint64
@@ -62,12 +62,12 @@ func (r *Replica) state(v *view) api.NodeState {
 	return api.Follower
 }
 
-func (r *Replica) report(context.Context, struct{}) (Report, error) {
+func (r *Replica) report(context.Context, struct{}) (report, error) {
 	if r.store.Stalled() {
-		return Report{}, api.Unavailable.Errorf("its disk is stalled")
+		return report{}, api.Unavailable.Errorf("its disk is stalled")
 	}
 	v := r.view.Load()
-	return Report{
+	return report{
 		Self:      r.self,
 		State:     r.state(v),
 		Term:      v.term,
@@ -79,7 +79,7 @@ func (r *Replica) report(context.Context, struct{}) (Report, error) {
 	}, nil
 }
 
-func (r *Replica) reportOf(ctx context.Context, s Server) (Report, error) {
+func (r *Replica) reportOf(ctx context.Context, s server) (report, error) {
 	if s.ID == r.self.ID {
 		return r.report(ctx, struct{}{})
 	}
@@ -88,13 +88,13 @@ func (r *Replica) reportOf(ctx context.Context, s Server) (Report, error) {
 	return reportMethod.Call(ctx, r.net, s.target(), struct{}{})
 }
 
-type reports map[raft.ServerID]answer[Report]
+type reports map[raft.ServerID]answer[report]
 
 func (r *Replica) reports(ctx context.Context, servers roster) reports {
-	return gather(servers, func(s Server) (Report, error) { return r.reportOf(ctx, s) })
+	return gather(servers, func(s server) (report, error) { return r.reportOf(ctx, s) })
 }
 
-func (rs reports) answered(s Server) bool { return rs[s.ID].err == nil }
+func (rs reports) answered(s server) bool { return rs[s.ID].err == nil }
 
 // Health asks every server how it is.
 func (r *Replica) Health(ctx context.Context) api.Health {

@@ -43,7 +43,7 @@ func (l *leadership) transfer(ctx context.Context, name string) (string, error) 
 	// has the whole log, Raft skips the step in which a transfer can get stuck.
 	l.turn.Lock()
 	defer l.turn.Unlock()
-	if !l.catchesUp(ctx, heir, l.r.raft.LastIndex(), func(r Report) uint64 { return r.LastIndex }) {
+	if !l.catchesUp(ctx, heir, l.r.raft.LastIndex(), func(r report) uint64 { return r.LastIndex }) {
 		return "", api.Unavailable.Errorf("the server %q is too far behind to lead; retry", heir.name())
 	}
 	if err := await(l.r.ctx, l.r.raft.LeadershipTransferToServer(heir.ID, heir.address())); err != nil {
@@ -57,7 +57,7 @@ func (l *leadership) transfer(ctx context.Context, name string) (string, error) 
 }
 
 // heir returns the named server if it can lead, or else the best that can.
-func (l *leadership) heir(ctx context.Context, name string) (Server, error) {
+func (l *leadership) heir(ctx context.Context, name string) (server, error) {
 	servers := l.r.roster().without(l.r.self.ID)
 	refusal := api.Conflict.Errorf("no other voter is up to take the lead")
 	if name != "" {
@@ -68,7 +68,7 @@ func (l *leadership) heir(ctx context.Context, name string) (Server, error) {
 		servers = roster{s}
 		refusal = api.Conflict.Errorf("the server %q is down or not a voter, and cannot lead", name)
 	}
-	var best Server
+	var best server
 	reports := l.r.reports(ctx, servers)
 	for _, s := range servers {
 		report := reports[s.ID].reply

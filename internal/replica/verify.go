@@ -40,7 +40,7 @@ func (r *Replica) Verify(ctx context.Context) (api.Verification, error) {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
 	servers := r.roster()
-	hashes := gather(servers, func(s Server) (string, error) {
+	hashes := gather(servers, func(s server) (string, error) {
 		if s.ID == r.self.ID {
 			return r.hashAt(ctx, index)
 		}

@@ -14,7 +14,7 @@ const lateAnswers = time.Second
 
 // A view is who leads in one term, as far as this node knows.
 type view struct {
-	leader Server // zero if nobody does
+	leader server // zero if nobody does
 	term   uint64
 	lead   *leadership // set if this node does
 
@@ -23,7 +23,7 @@ type view struct {
 	lateCtx context.Context // ends lateAnswers after that
 }
 
-func newView(parent context.Context, leader Server, term uint64) *view {
+func newView(parent context.Context, leader server, term uint64) *view {
 	v := &view{leader: leader, term: term}
 	ctx, end := context.WithCancel(parent)
 	lateCtx, lateEnd := context.WithCancel(parent)
@@ -65,7 +65,7 @@ func (r *Replica) refreshView() *view {
 	address, _ := r.raft.LeaderWithID()
 	leader, term := serverAt(address), r.raft.CurrentTerm()
 	if r.store.Stalled() { // Raft's main loop is stuck, and what it says is old
-		leader = Server{}
+		leader = server{}
 	}
 	old := r.view.Load()
 	if leader == old.leader && term == old.term {

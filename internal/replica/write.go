@@ -8,15 +8,15 @@ import (
 	"github.com/nsd/nsd/internal/rules/membership"
 )
 
-// A Submission is an encoded command, and the members who speak through it.
-type Submission struct {
+// A submission is an encoded command, and the members who speak through it.
+type submission struct {
 	Command  []byte
 	Speakers []membership.Ref
 	Woken    bool
 }
 
-var submitCall = leaderCall[Submission, []byte]{"submit",
-	func(l *leadership, ctx context.Context, s Submission) ([]byte, error) {
+var submitCall = leaderCall[submission, []byte]{"submit",
+	func(l *leadership, ctx context.Context, s submission) ([]byte, error) {
 		outcome, err := l.submit(ctx, s)
 		return outcome.Encode(), err
 	},
@@ -28,7 +28,7 @@ func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error
 	if outcome, ok := r.machine.Settled(c); ok {
 		return outcome, nil
 	}
-	s, repeatable := Submission{c.Encode(), c.Speakers(), c.Woken}, c.Repeatable()
+	s, repeatable := submission{c.Encode(), c.Speakers(), c.Woken}, c.Repeatable()
 	outcome, err := atLeader(ctx, r, repeatable, func(v *view) (fsm.Outcome, error) {
 		if v.lead != nil {
 			return v.lead.submit(ctx, s)
@@ -46,7 +46,7 @@ func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error
 }
 
 // submit counts a command's arrival as a heartbeat of its speakers, and proposes it.
-func (l *leadership) submit(ctx context.Context, s Submission) (fsm.Outcome, error) {
+func (l *leadership) submit(ctx context.Context, s submission) (fsm.Outcome, error) {
 	// The command alone would not end a logged silence if it is a repeat, or refused.
 	if err := l.hear(ctx, s.Speakers...); err != nil {
 		return fsm.Outcome{}, asUnavailable(err)
