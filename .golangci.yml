@@ -29,7 +29,6 @@ linters:
           allow:
             - bytes
             - cmp
-            - encoding/base64
             - errors
             - fmt
             - iter

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"iter"
 	"net/http"
@@ -54,7 +55,7 @@ func (p paging[P]) parse(start any) (limit int, err error) {
 			return 0, err
 		}
 	}
-	if p.Cursor != "" && parseInto(reflect.ValueOf(start).Elem(), p.Cursor) != nil {
+	if p.Cursor != "" && !parseCursor(p.Cursor, start) {
 		return 0, api.BadRequest.Errorf(`the query parameter "cursor" is %q; give the "next" of the page before`, clip(p.Cursor))
 	}
 	if p.Limit == nil {
@@ -64,6 +65,23 @@ func (p paging[P]) parse(start any) (limit int, err error) {
 		return 0, api.BadRequest.Errorf(`the query parameter "limit" is %d; give 1 to %d`, *p.Limit, api.MaxPageItems)
 	}
 	return int(*p.Limit), nil
+}
+
+// cursorOf writes a key so that it can go into a URL as it is.
+func cursorOf(key any) string {
+	if text, ok := key.(string); ok {
+		return base64.RawURLEncoding.EncodeToString([]byte(text))
+	}
+	return fmt.Sprint(key)
+}
+
+func parseCursor(cursor string, key any) (ok bool) {
+	if text, ok := key.(*string); ok {
+		raw, err := base64.RawURLEncoding.DecodeString(cursor)
+		*text = string(raw)
+		return err == nil
+	}
+	return setScalar(reflect.ValueOf(key).Elem(), cursor)
 }
 
 func take[T any](all iter.Seq[T], n int) (items []T) {
@@ -89,10 +107,7 @@ func sendPage[Item, Key any](c *call, items []Item, limit int, keyOf func(Item) 
 	}
 	buf.WriteByte(']')
 	if n < len(items) {
-		buf.WriteString(`,"next":`)
-		if err := json.MarshalWrite(buf, fmt.Sprint(keyOf(items[n]))); err != nil {
-			return err
-		}
+		fmt.Fprintf(buf, `,"next":%q`, cursorOf(keyOf(items[n])))
 	}
 	buf.WriteString("}\n")
 	c.send(http.StatusOK, jsonType, buf.Bytes())

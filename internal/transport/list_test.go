@@ -66,12 +66,21 @@ func TestPagesStopAtFourMiBOfJSON(t *testing.T) {
 	}
 }
 
+func TestACursorNeedsNoEscaping(t *testing.T) {
+	n := start(t, setup{})
+	n.do("PUT /v1/meta/a%2Bb", "").ok()
+	n.do("PUT /v1/meta/a%2Bc", "").ok()
+	n.do("GET /v1/meta?limit=1", "").holds(`"key":"a+b"`, `"next":"YStj"`)
+	n.do("GET /v1/meta?limit=1&cursor=YStj", "").is(`{"items":[{"key":"a+c","value":"","version":2}]}`)
+	n.do("GET /v1/meta?cursor=a+c", "").fails(api.BadRequest, `"cursor"`)
+}
+
 func TestPageHoldsOneItemHoweverLarge(t *testing.T) {
 	huge := strings.Repeat("a", api.MaxPageBytes)
 	n := start(t, setup{routes: []route{list("GET /huge", func(*fsm.State, none, string) (iter.Seq[string], error) {
 		return slices.Values([]string{huge, `b"`}), nil
 	}, func(item string) string { return item })}})
-	if n.do("GET /huge", "").body != `{"items":["`+huge+`"],"next":"b\""}`+"\n" {
+	if n.do("GET /huge", "").body != `{"items":["`+huge+`"],"next":"YiI"}`+"\n" {
 		t.Error("the page is not the first item and a cursor")
 	}
 }

@@ -80,8 +80,8 @@ type memberFilter struct {
 	Vpid *uint32 `json:"vpid" in:"query"`
 }
 
-func listMembers(s *fsm.State, f memberFilter, cursor string) (iter.Seq[api.Member], error) {
-	return s.Members.List(f.Job, membership.Filter{Role: f.Role, Vpid: f.Vpid}, cursor)
+func listMembers(s *fsm.State, f memberFilter, from string) (iter.Seq[api.Member], error) {
+	return s.Members.List(f.Job, membership.Filter{Role: f.Role, Vpid: f.Vpid}, from)
 }
 
 func listHosts(s *fsm.State, f roleFilter, from uint32) (iter.Seq[api.RankHost], error) {

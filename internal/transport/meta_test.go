@@ -34,7 +34,7 @@ func TestValuesHaveTheirOwnLimit(t *testing.T) {
 	for key := 'a'; key <= 'l'; key++ {
 		n.do("PUT /v1/meta/"+string(key), value).ok()
 	}
-	if page := n.do("GET /v1/meta", "").holds(`"next":"l"`).body; len(page) > api.MaxPageBytes {
+	if page := n.do("GET /v1/meta", "").holds(`"next":"bA"`).body; len(page) > api.MaxPageBytes {
 		t.Errorf("a page has %d bytes", len(page))
 	}
 }

@@ -42,7 +42,7 @@ func metaTour(base string, last int) []step {
 		{"GET " + base + "/meta/a%2Fb?wait=1m", ``, `not JSON`},
 		{"POST " + base + "/meta/n?add=-5", ``, fmt.Sprintf(`{"value":-5,"version":%d}`, last+2)},
 		{"PUT " + base + "/meta/kept", ``, fmt.Sprintf(`{"version":%d}`, last+3)},
-		{"GET " + base + "/meta?limit=1&cursor=b", ``, fmt.Sprintf(`{"items":[{"key":"kept","value":"","version":%d}],"next":"n"}`, last+3)},
+		{"GET " + base + "/meta?limit=1&cursor=Yg", ``, fmt.Sprintf(`{"items":[{"key":"kept","value":"","version":%d}],"next":"bg"}`, last+3)},
 		{"DELETE " + base + "/meta/n", ``, `{"deleted":1}`},
 		{"DELETE " + base + "/meta?prefix=a/", ``, `{"deleted":1}`},
 	}

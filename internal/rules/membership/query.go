@@ -1,7 +1,6 @@
 package membership
 
 import (
-	"encoding/base64"
 	"iter"
 
 	"github.com/nsd/nsd/api"
@@ -26,28 +25,22 @@ type Filter struct {
 	Vpid *uint32
 }
 
-// Cursor returns the position of a member in [Members.List].
-func Cursor(m api.Member) string {
-	return base64.RawURLEncoding.EncodeToString([]byte(listOrder(m.Role, m.Rank, m.ID)))
-}
+// Position returns where a member stands in [Members.List].
+func Position(m api.Member) string { return listOrder(m.Role, m.Rank, m.ID) }
 
 // List yields a job's members by role, then by rank, with the unranked last. It
-// starts at a [Cursor], unless that is empty.
-func (ms *Members) List(job uint32, f Filter, cursor string) (iter.Seq[api.Member], error) {
+// starts at a [Position], unless that is empty.
+func (ms *Members) List(job uint32, f Filter, position string) (iter.Seq[api.Member], error) {
 	j, err := ms.find(job)
 	if err != nil {
 		return nil, err
 	}
-	position, err := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil {
-		return nil, api.BadRequest.Errorf(`the cursor %.100q is not one of this list; give the "next" of the page before`, cursor)
-	}
-	members := ms.indexed(job, byOrder, string(position))
+	members := ms.indexed(job, byOrder, position)
 	if f.Role != nil {
 		if _, err := j.pickRole(f.Role); err != nil {
 			return nil, err
 		}
-		members = ms.indexed(job, byOrder, max(string(position), *f.Role+sep))
+		members = ms.indexed(job, byOrder, max(position, *f.Role+sep))
 	}
 	if f.Vpid != nil {
 		members = ms.indexed(job, byVpid+number(*f.Vpid), "")

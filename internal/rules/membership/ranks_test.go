@@ -126,9 +126,9 @@ func TestListsPageAndFilter(t *testing.T) {
 		return ids
 	}
 	equal(t, ids(Filter{}, ""), []string{"z", "spare", "x", "y"})
-	equal(t, ids(Filter{}, Cursor(r.get("spare"))), []string{"spare", "x", "y"})
+	equal(t, ids(Filter{}, Position(r.get("spare"))), []string{"spare", "x", "y"})
 	equal(t, ids(Filter{Role: new("a")}, ""), []string{"z", "spare"})
-	equal(t, ids(Filter{Role: new("ab")}, Cursor(r.get("y"))), []string{"y"})
+	equal(t, ids(Filter{Role: new("ab")}, Position(r.get("y"))), []string{"y"})
 	equal(t, ids(Filter{Vpid: new(uint32(1))}, ""), []string{"x"})
 	is(t, errOf(r.List(0, Filter{Role: new("b")}, "")), api.BadRequest)
 	is(t, errOf(r.Hosts(0, nil, 0)), api.BadRequest)
