@@ -25,6 +25,9 @@ func (h Header) Entry(commands [][]byte) []byte { return record.Seal(h, commands
 // A Command is one request: valid operations that are applied in order.
 type Command struct {
 	Ops []api.Op
+	// Asked, if not nil, is the batch as it was sent, with the malformed operations
+	// that Ops leaves out. It is what a retry must repeat.
+	Asked []api.Op
 	// Batch tells a batch of one from the same operation on its own route.
 	Batch bool
 	// Key is the idempotency key, if any, and Wait how much longer than the usual
@@ -42,15 +45,20 @@ type Command struct {
 // commandHead precedes a command's request, which is the batch flag and then
 // the name and the fields of each operation.
 type commandHead struct {
-	Key    string `codec:"key,omitempty"`
-	WaitMs int64  `codec:"wait_ms,omitempty"`
-	Caller string `codec:"caller,omitempty"`
-	Woken  bool   `codec:"woken,omitempty"`
+	Key    string       `codec:"key,omitempty"`
+	WaitMs int64        `codec:"wait_ms,omitempty"`
+	Caller string       `codec:"caller,omitempty"`
+	Woken  bool         `codec:"woken,omitempty"`
+	Asked  *fingerprint `codec:"asked,omitempty"`
 }
 
 // Encode returns the command as it stands in an entry.
 func (c Command) Encode() []byte {
-	return c.appendRequest(record.Append(make([]byte, 0, 128), commandHead{c.Key, c.Wait.Milliseconds(), c.Caller, c.Woken}))
+	head := commandHead{Key: c.Key, WaitMs: c.Wait.Milliseconds(), Caller: c.Caller, Woken: c.Woken}
+	if c.Asked != nil && c.Key != "" {
+		head.Asked = new(c.fingerprint())
+	}
+	return c.appendRequest(record.Append(make([]byte, 0, 128), head))
 }
 
 func (c Command) appendRequest(buf []byte) []byte {
@@ -114,6 +122,20 @@ func decodeOps(request []byte) ([]api.Op, error) {
 
 // A fingerprint tells a retry from another request under the same key.
 type fingerprint [16]byte
+
+func (c Command) fingerprint() fingerprint {
+	if c.Asked != nil {
+		c.Ops = c.Asked
+	}
+	return fingerprintOf(c.appendRequest(nil))
+}
+
+func (c logged) fingerprint() fingerprint {
+	if c.Asked != nil {
+		return *c.Asked
+	}
+	return fingerprintOf(c.request)
+}
 
 func fingerprintOf(request []byte) fingerprint {
 	sum := sha256.Sum256(request)

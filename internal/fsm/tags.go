@@ -71,7 +71,7 @@ func (m *Machine) Settled(c Command) (Outcome, bool) {
 		results = append(results, Result{Reply: reply})
 	}
 	if c.Key != "" {
-		first, err := m.state.retries.find(c.Key, fingerprintOf(c.appendRequest(nil)))
+		first, err := m.state.retries.find(c.Key, c.fingerprint())
 		if err != nil {
 			return Outcome{Err: api.AsError(err)}, true
 		}

@@ -33,7 +33,7 @@ func (t *tx) run(c logged) (Outcome, error) {
 		return Outcome{Results: t.applyAll(c.ops)}, nil
 	}
 
-	fingerprint := fingerprintOf(c.request)
+	fingerprint := c.fingerprint()
 	first, err := t.retries.find(c.Key, fingerprint)
 	if err != nil {
 		return Outcome{Err: api.AsError(err)}, nil

@@ -91,7 +91,11 @@ func (c *call) applyBatch(ops []api.Op) error {
 			valid = append(valid, op)
 		}
 	}
-	outcome, err := c.submit(fsm.Command{Ops: valid, Batch: true})
+	cmd := fsm.Command{Ops: valid, Batch: true}
+	if len(valid) < len(ops) {
+		cmd.Asked = ops
+	}
+	outcome, err := c.submit(cmd)
 	if err != nil {
 		return err
 	}

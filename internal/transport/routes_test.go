@@ -201,3 +201,14 @@ func TestMetricsCountByPatternAndCode(t *testing.T) {
 		}
 	}
 }
+
+func TestMalformedOperationsArePartOfAKeyedBatch(t *testing.T) {
+	const bad, key = `{"op":"assign_tag","name":""}`, "Idempotency-Key: k"
+	for _, good := range []string{`{"op":"assign_tag"}`, `{"op":"assign_tag","name":"a"}`} {
+		n := start(t, setup{})
+		first := n.do("POST /v1/batch", batchOf(good, bad), key).ok().body
+		n.do("POST /v1/batch", batchOf(good, bad), key).is(strings.TrimSpace(first))
+		n.do("POST /v1/batch", batchOf(good), key).fails(api.KeyReused, "another request")
+		n.do("POST /v1/batch", batchOf(bad, good), key).fails(api.KeyReused, "another request")
+	}
+}
