@@ -57,10 +57,18 @@ func onQueue[Reply any](t *tx, job uint32, apply func(*queue.Edit) (Reply, error
 }
 
 func (t *tx) submitTasks(op api.SubmitTasks) (api.TaskIDs, error) {
-	if pulse, _ := t.Members.Pulse(op.Job); pulse.State.Closed() && t.Tasks.IsNew(op) {
-		return api.TaskIDs{}, api.Conflict.Errorf("job %d has %s, so no task of it would run; use a new job", op.Job, pulse.State)
+	if err := t.checkOpen(op.Job); err != nil && t.Tasks.IsNew(op) {
+		return api.TaskIDs{}, err
 	}
 	return onQueue(t, op.Job, func(e *queue.Edit) (api.TaskIDs, error) { return e.Submit(op.Tasks), nil })
+}
+
+// checkOpen refuses more work for a job that is closed.
+func (s *State) checkOpen(job uint32) error {
+	if pulse, _ := s.Members.Pulse(job); pulse.State.Closed() {
+		return api.Conflict.Errorf("job %d has %s, so no task of it would run; use a new job", job, pulse.State)
+	}
+	return nil
 }
 
 func taskIsNew(s *State, op api.SubmitTasks) bool { return s.Tasks.IsNew(op) }
@@ -86,6 +94,9 @@ func (t *tx) deleteTasks(op api.DeleteTasks) (api.Deleted, error) {
 }
 
 func (t *tx) retryTasks(op api.RetryTasks) (api.Retried, error) {
+	if err := t.checkOpen(op.Job); err != nil && t.Tasks.Counts(op.Job, 0).Dead > 0 {
+		return api.Retried{}, err
+	}
 	return onQueue(t, op.Job, func(e *queue.Edit) (api.Retried, error) { return e.Retry(), nil })
 }
 

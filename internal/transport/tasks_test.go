@@ -124,3 +124,13 @@ func TestLargeRepliesCountAgainstTheQuota(t *testing.T) {
 	n.server.bodyBytes.release(maxBodyBytesHeld)
 	n.do(claimLine, claimOfA, "Idempotency-Key: k").holds(`"attempt":1`, payload)
 }
+
+func TestAClosedJobKeepsItsDeadTasks(t *testing.T) {
+	n := withJob(t, 0, "a")
+	n.do("POST /v1/jobs/0/tasks", `{"tasks":[{"payload":"eA==","max_attempts":1}]}`).ok()
+	n.do(claimLine, claimOfA).is(claimed(0))
+	n.do("POST /v1/jobs/0/tasks/0/fail", `{"attempt":1}`).ok()
+	n.do("POST /v1/jobs/0/abort", `{}`).ok()
+	n.do("POST /v1/jobs/0/tasks/retry", "").fails(api.Conflict, "no task of it would run")
+	n.do("GET /v1/jobs/0/queue", "").holds(`"pending":0`, `"dead":1`)
+}
