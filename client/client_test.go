@@ -75,7 +75,7 @@ func TestWrongConfigurationIsNotRetried(t *testing.T) {
 	}{
 		"unknown authority": {serverTLS: true, clientTLS: true, code: api.Unavailable, says: "certificate"},
 		"needless TLS":      {clientTLS: true, code: api.Unavailable, says: "TLS handshake"},
-		"missing TLS":       {serverTLS: true, code: api.Unavailable, says: "HTTPS server"},
+		"missing TLS":       {serverTLS: true, code: api.Unavailable, says: "HTTPS server; give its CA"},
 		"wrong token":       {handler: refuse(api.Unauthorized), code: api.Unauthorized},
 		"web server":        {handler: http.NotFound, code: api.Unavailable, says: "not nsd's (HTTP 404"},
 		"other JSON service": {

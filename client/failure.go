@@ -31,6 +31,9 @@ func newStrangeReply(status int, body []byte) strangeReply {
 }
 
 func (e strangeReply) Error() string {
+	if strings.Contains(e.start, "HTTP request to an HTTPS server") { // as net/http puts it
+		return "it is an HTTPS server; give its CA (--tls-ca), or an https:// address"
+	}
 	return fmt.Sprintf("the reply is not nsd's (HTTP %d, %s); check the address", e.status, e.start)
 }
 

@@ -96,12 +96,15 @@ func run(args []string) error {
 	return cmp.Or(command.Run(out), out.flush())
 }
 
-// commandFirst accepts two habits from other tools: "nsd help tag", and flags
-// before the command. Those cannot be global flags, since serve has a
-// --token-file and a --tls-ca of its own.
+// commandFirst accepts habits from other tools: "nsd help tag", "nsd --version",
+// and flags before the command. Those cannot be global flags, since serve has
+// a --token-file and a --tls-ca of its own.
 func commandFirst(args []string) []string {
-	if args[0] == "help" {
+	switch args[0] {
+	case "help":
 		return slices.Concat(args[1:], []string{"--help"})
+	case "--version":
+		return slices.Concat([]string{"version"}, args[1:])
 	}
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {

@@ -34,6 +34,13 @@ func (c *submitCmd) Run(ctx context.Context, cl *client.Client, out *printer) er
 	if err != nil {
 		return err
 	}
+	if len(c.Payloads) == 0 && c.From == nil { // a mistyped name must not pass for a finished sweep
+		job, err := cl.JobByName(ctx, c.Job)
+		if err != nil {
+			return err
+		}
+		return awaitQueue(ctx, cl, job.Job)
+	}
 	job, err := c.job(ctx, cl)
 	if err != nil {
 		return err

@@ -60,7 +60,7 @@ func (g *guard) admit(r *http.Request, needs access) error {
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return api.Unauthorized.Errorf("this server needs a token; send it as Authorization: Bearer TOKEN")
+		return api.Unauthorized.Errorf("this server needs a token; send it as Authorization: Bearer TOKEN, or give nsd --token-file")
 	}
 	switch given := digestOf(strings.TrimSpace(token)); {
 	case g.token.equals(given):

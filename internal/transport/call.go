@@ -51,7 +51,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, rt *route, m mete
 	failure := api.AsError(c.run(rt))
 	if c.submitted && failure != nil && (failure.Code == api.Unavailable || failure.Code == api.Overloaded) {
 		// The wait after a write failed, and these codes would say "not applied".
-		failure = &api.Error{Code: api.OutcomeUnknown, Message: failure.Message}
+		failure = api.AsError(api.OutcomeUnknown.Errorf("%s, with the same Idempotency-Key: the write may have been applied", failure.Message))
 	}
 	m.record(failure, time.Since(start))
 	switch {

@@ -199,5 +199,5 @@ func TestEveryKindOfParameter(t *testing.T) {
 		`{"big":18446744073709551615,"signed":-3,"text":"a b&","flag":false,"inner":[{"data":"AA=="}]}`)
 	n.do("POST /echo/1?signed=9223372036854775808", "").fails(api.BadRequest, "from -9223372036854775808 to 9223372036854775807")
 	n.do("POST /echo/1", `{"inner":[{"date":1}]}`).fails(api.BadRequest, `unknown field "inner[0].date"`)
-	n.do("POST /echo/1", `{"inner":[{"data":"!"}]}`).fails(api.BadRequest, `give a base64 string`)
+	n.do("POST /echo/1", `{"inner":[{"data":"!"}]}`).fails(api.BadRequest, `is not valid base64; give a base64 string`)
 }

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"io"
 	"strconv"
@@ -39,7 +40,7 @@ func explainSyntax(e *jsontext.SyntacticError, path string) error {
 	if path != "" {
 		path = " in " + strconv.Quote(path)
 	}
-	return api.BadRequest.Errorf("the body is not valid JSON at byte %d%s: %s", e.ByteOffset, path, cause)
+	return api.BadRequest.Errorf(`the body is not valid JSON at byte %d%s: %s; give {"field":value,…}`, e.ByteOffset, path, cause)
 }
 
 var kindNames = map[jsontext.Kind]string{
@@ -51,6 +52,9 @@ func explainValue(e *json.SemanticError, path string) error {
 		return api.BadRequest.Errorf("unknown field %q; remove it", path)
 	}
 	given := cmp.Or(clip(string(e.JSONValue)), kindNames[e.JSONKind], "wrong")
+	if _, ok := errors.AsType[base64.CorruptInputError](e.Err); ok {
+		given = "not valid base64"
+	}
 	return api.BadRequest.Errorf("the field %q is %s; give %s", path, given, describe(e.GoType))
 }
 

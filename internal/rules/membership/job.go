@@ -161,7 +161,7 @@ func (ms *Members) Over(id uint32) bool {
 // CheckDelete refuses to delete a job that has live members, unless by force.
 func (ms *Members) CheckDelete(op api.DeleteJob) error {
 	if j, ok := ms.jobs.Get(op.Job); ok && j.Alive > 0 && !op.Force {
-		return api.Conflict.Errorf("job %d has %d live members; wait for them, or delete it with force", j.ID, j.Alive)
+		return api.Conflict.Errorf("job %d has live members (%d); wait for them, or delete it with ?force=true or --force", j.ID, j.Alive)
 	}
 	return nil
 }

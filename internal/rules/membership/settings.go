@@ -55,15 +55,15 @@ func (ms *Members) CheckSame(id uint32, op api.CreateJob) error {
 	sameRole := func(a, b role) bool { return a.Name == b.Name && a.Min == b.Min && a.Max == b.Max }
 	switch {
 	case op.Roles != nil && !slices.EqualFunc(j.Roles, rolesOf(op), sameRole):
-		return api.Conflict.Errorf("job %d has the name and other roles: %s"+advice, id, j.listRoles())
+		return api.Conflict.Errorf("that name belongs to job %d, which has other roles: %s"+advice, id, j.listRoles())
 	case or(op.TTLMs, j.TTLMs) != j.TTLMs:
-		return api.Conflict.Errorf("job %d has the name and ttl_ms %d"+advice, id, j.TTLMs)
+		return api.Conflict.Errorf("that name belongs to job %d, which has ttl_ms %d"+advice, id, j.TTLMs)
 	case or(op.SettleMs, j.SettleMs) != j.SettleMs:
-		return api.Conflict.Errorf("job %d has the name and settle_ms %d"+advice, id, j.SettleMs)
+		return api.Conflict.Errorf("that name belongs to job %d, which has settle_ms %d"+advice, id, j.SettleMs)
 	case or(op.RejoinMs, j.RejoinMs) != j.RejoinMs:
-		return api.Conflict.Errorf("job %d has the name and rejoin_ms %d"+advice, id, j.RejoinMs)
+		return api.Conflict.Errorf("that name belongs to job %d, which has rejoin_ms %d"+advice, id, j.RejoinMs)
 	case or(op.Ports, j.Ports) != j.Ports:
-		return api.Conflict.Errorf("job %d has the name and %d ports from %d"+advice, id, j.Ports.Count, j.Ports.First)
+		return api.Conflict.Errorf("that name belongs to job %d, which has %d ports from %d"+advice, id, j.Ports.Count, j.Ports.First)
 	}
 	return nil
 }
