@@ -93,8 +93,8 @@ func NewReader(r io.Reader) *Reader {
 	reader := &Reader{r: r}
 	head := reader.take(len(magic) + 1)
 	switch {
-	case reader.err != nil && !errors.Is(reader.err, ErrDamaged):
-	case reader.err != nil || string(head[:len(magic)]) != magic:
+	case reader.err != nil:
+	case string(head[:len(magic)]) != magic:
 		reader.err = fmt.Errorf("%w, or not a snapshot or backup of nsd", ErrDamaged)
 	default:
 		reader.err = checkFormat(head[len(magic)])
