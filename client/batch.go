@@ -54,6 +54,7 @@ type batch struct {
 	results      []jsontext.Value
 	pool         []uint32
 	err, poolErr error
+	doubted      bool // an attempt that got no answer may yet be applied
 }
 
 func (b *batch) fits(p *part) bool {
@@ -106,15 +107,17 @@ func (b *batch) decode(_ http.Header, body []byte) error {
 	return nil
 }
 
-// settle readies the results for their callers. doubted says that an earlier
-// attempt got no answer.
+// settle readies the results for their callers.
 func (b *batch) settle(doubted bool) {
-	if doubted {
+	if b.names > 0 {
+		b.decodePool()
+	}
+	if b.doubted = doubted; doubted {
 		b.doubtNoSpace()
 	}
-	if b.names == 0 {
-		return
-	}
+}
+
+func (b *batch) decodePool() {
 	reply, err := decodeResult[api.TagIDs](b.results[b.ops-1])
 	if err == nil && len(reply.Tags) != b.names {
 		err = api.OutcomeUnknown.Errorf("the server's result has %d tags for %d names", len(reply.Tags), b.names)

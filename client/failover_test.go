@@ -181,10 +181,11 @@ func TestHonoursRetryAfter(t *testing.T) {
 	equal(t, "paused for a second", time.Since(began) >= time.Second, true)
 }
 
+func full(w http.ResponseWriter, _ *http.Request) {
+	reply(w, map[string]any{"results": []api.ErrorReply{{Error: &api.Error{Code: api.NoSpace, Message: "full"}}}})
+}
+
 func TestNoSpaceAfterALostReplyIsAnUnknownOutcome(t *testing.T) {
-	full := func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, map[string]any{"results": []api.ErrorReply{{Error: &api.Error{Code: api.NoSpace, Message: "full"}}}})
-	}
 	m := newCluster(t, 1)
 	m.servers[0].on("/v1/batch", inTurn(full, refuse(api.OutcomeUnknown), full))
 	c := m.servers[0].client(t, ample)
@@ -192,4 +193,18 @@ func TestNoSpaceAfterALostReplyIsAnUnknownOutcome(t *testing.T) {
 	wantError(t, err, api.NoSpace)
 	_, err = c.NewTag(t.Context())
 	wantError(t, err, api.OutcomeUnknown, "full")
+}
+
+func TestAPoolThatFindsNoSpaceIsSentNameByName(t *testing.T) {
+	s := newCluster(t, 1).servers[0]
+	c, lost := s.client(t, ample), refuse(api.OutcomeUnknown)
+	for _, answers := range [][]http.HandlerFunc{{full, s.serve}, {lost, full, s.serve}} {
+		s.on("/v1/batch", inTurn(answers...))
+		equal(t, "the tag", mustAssign(t, c, "known"), 2000)
+	}
+	for want, answers := range map[api.Code][]http.HandlerFunc{api.NoSpace: {full}, api.OutcomeUnknown: {lost, full}} {
+		s.on("/v1/batch", inTurn(answers...))
+		_, err := c.AssignTag(t.Context(), "new")
+		wantError(t, err, want, "full")
+	}
 }
