@@ -135,24 +135,11 @@ func (q keyQuery) get(s *fsm.State) (meta api.Meta, done bool, err error) {
 	meta, err = s.MetaGet(q.Job, q.Key)
 	changed := meta.Version != q.After
 	if q.Generation != nil && (err != nil || !changed) {
-		if err := checkReady(s, *q.Job, *q.Generation); err != nil {
+		if err := s.Members.CheckUnbroken(*q.Job, *q.Generation); err != nil {
 			return meta, true, err
 		}
 	}
 	return meta, changed, err
-}
-
-// checkReady refuses to wait for what a member of a broken generation would put.
-func checkReady(s *fsm.State, job uint32, generation uint64) error {
-	switch pulse, err := s.Members.Pulse(job); {
-	case err != nil:
-		return err
-	case pulse.Generation != generation:
-		return api.Conflict.Errorf("job %d is in generation %d, not %d; register again", job, pulse.Generation, generation)
-	case pulse.State == api.Degraded || pulse.State.Closed():
-		return api.Conflict.Errorf("job %d is %s and no longer ready, so the value may never come", job, pulse.State)
-	}
-	return nil
 }
 
 func (c *call) setETag(version uint64) {

@@ -72,7 +72,7 @@ func (e *edit) tickOff(b barrier, m *member) bool {
 func (j *job) checkArrival(m *member, op api.Arrive) error {
 	switch {
 	case op.Generation != j.Generation:
-		return api.Conflict.Errorf("job %d is in generation %d, not %d; register again", j.ID, j.Generation, op.Generation)
+		return j.errGeneration(op.Generation)
 	case j.State != api.Ready:
 		return api.Conflict.Errorf("job %d is %s, and a barrier needs it ready", j.ID, j.State)
 	case m.Place == nil:

@@ -108,7 +108,7 @@ func (e *edit) release(m *member, lost bool) {
 	}
 	switch {
 	case m.Place == nil:
-	case m.Done:
+	case m.Done && !e.State.Closed():
 		e.excuse(m)
 	default:
 		e.withdraw(m)

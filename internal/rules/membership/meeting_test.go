@@ -81,6 +81,15 @@ func TestABarrierDoesNotWaitForAMemberThatIsDone(t *testing.T) {
 	r.expect(a)
 }
 
+func TestNobodyIsExcusedInAJobThatWasAborted(t *testing.T) {
+	r := newRig(t, workers(2, 2))
+	r.join("a", "b")
+	a := r.arrive("a")
+	is(t, r.Abort(r, api.Abort{}), nil)
+	r.leave("b", true)
+	is(t, errOf(a()), api.Conflict)
+}
+
 func TestASlowWaiterSeesAReleaseThatWasDeletedSince(t *testing.T) {
 	r := newRig(t, workers(2, 2))
 	r.join("a", "b")

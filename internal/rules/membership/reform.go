@@ -81,3 +81,20 @@ func (ms *Members) Skip(w World, n uint64) {
 		e.finish()
 	}
 }
+
+// CheckUnbroken refuses to wait for what a member of a broken generation would put.
+func (ms *Members) CheckUnbroken(job uint32, generation uint64) error {
+	switch j, err := ms.find(job); {
+	case err != nil:
+		return err
+	case j.Generation != generation:
+		return j.errGeneration(generation)
+	case j.State == api.Degraded || j.State.Closed():
+		return api.Conflict.Errorf("job %d is %s and no longer ready, so the value may never come", job, j.State)
+	}
+	return nil
+}
+
+func (j *job) errGeneration(given uint64) error {
+	return api.Conflict.Errorf("job %d is in generation %d, not %d; register again", j.ID, j.Generation, given)
+}
