@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"io"
-	"net/http"
 	"net/url"
 
 	"github.com/nsd/nsd/api"
@@ -20,15 +19,19 @@ func (c *Client) Dump(ctx context.Context, w io.Writer, kind string, opts ...Opt
 		}
 		path += "/" + url.PathEscape(kind)
 	}
+	return c.stream(ctx, w, path, opts)
+}
+
+// Backup writes the cluster's whole state to w. It needs the write token, and with
+// [Stale] no quorum. After an error, w may hold a part.
+func (c *Client) Backup(ctx context.Context, w io.Writer, opts ...Option) error {
+	return c.stream(ctx, w, "/v1/backup", opts)
+}
+
+func (c *Client) stream(ctx context.Context, w io.Writer, path string, opts []Option) error {
 	r := newRead(path, nil, opts)
 	r.stream, r.slow = w, true
 	return c.do(ctx, &r)
-}
-
-// Backup writes the cluster's whole state to w. It needs the write token. After
-// an error, w may hold a part.
-func (c *Client) Backup(ctx context.Context, w io.Writer) error {
-	return c.do(ctx, &request{method: http.MethodGet, path: "/v1/backup", stream: w, slow: true})
 }
 
 // copyStream passes a reply on to w. Once w has a byte, no other server can

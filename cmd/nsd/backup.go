@@ -16,6 +16,7 @@ import (
 
 type backupCmd struct {
 	connection
+	staleFlag
 	File string `arg:"" help:"Where to save it."`
 }
 
@@ -39,7 +40,7 @@ func (c *backupCmd) Run(ctx context.Context, cl *client.Client, out *printer) er
 	defer stop()
 	report := backupReport{File: c.File}
 	err := replaceFile(c.File, func(f *os.File) (err error) {
-		if err = cl.Backup(ctx, f); err != nil {
+		if err = cl.Backup(ctx, f, c.options()...); err != nil {
 			return err
 		}
 		if report.Bytes, err = f.Seek(0, io.SeekCurrent); err != nil {
