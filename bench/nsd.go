@@ -57,7 +57,7 @@ func (nsd) fill(ctx context.Context, c *cluster, count int) error {
 		defer cl.Close()
 		clients <- cl
 	}
-	return inBulk(ctx, c, count, api.MaxBatch, senders, func(names []string) error {
+	err := inBulk(ctx, c, count, api.MaxBatch, senders, func(names []string) error {
 		cl := <-clients
 		defer func() { clients <- cl }()
 		tags, err := cl.AssignTags(ctx, names)
@@ -66,6 +66,10 @@ func (nsd) fill(ctx context.Context, c *cluster, count int) error {
 		}
 		return err
 	})
+	if err == nil {
+		_, err = (<-clients).Tag(ctx, nameOf(c.names.Load()))
+	}
+	return err
 }
 
 // outlast returns the plain client, which retries by itself.

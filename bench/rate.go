@@ -30,6 +30,7 @@ type trial struct {
 	connect connector
 	target  float64 // the least ratio to etcd's best case; 0 for none
 	best    bool    // whether it may be etcd's best case
+	usual   bool    // whether it is what etcd does by default, where that is not its best
 }
 
 // Many callers go first, since they warm a cluster up the fastest.
@@ -48,9 +49,9 @@ var trials = []trial{
 
 	{work: known, label: "nsd, Go client", connect: nsdGo, target: 5},
 	{work: known, label: "nsd, plain HTTP", connect: nsdHTTP, target: 1.5},
-	{work: known, label: "etcd, default Get, leader", connect: etcdLeader, best: true},
-	{work: known, label: "etcd, default Get, all nodes", connect: etcdAll, best: true},
-	{work: known, label: "etcd, serializable Get, leader", connect: etcdSerializable},
+	{work: known, label: "etcd, default Get, leader", connect: etcdLeader, usual: true},
+	{work: known, label: "etcd, default Get, all nodes", connect: etcdAll, usual: true},
+	{work: known, label: "etcd, serializable Get, leader", connect: etcdSerializable, best: true},
 	{work: known, label: "ZooKeeper, Get", connect: zkByName},
 }
 
@@ -59,8 +60,12 @@ func (t trial) key() key { return key{t.work.name, t.label} }
 func rateSuite(ctx context.Context, b *bench) error {
 	for _, t := range trials {
 		b.row(t.key(), perSecond)
-		if t.target > 0 {
-			b.aim(t.key(), t.target, bestCases(t.work)...)
+		if t.target == 0 {
+			continue
+		}
+		b.aim(t.key(), t.target, cases(t.work, func(t trial) bool { return t.best })...)
+		if usual := cases(t.work, func(t trial) bool { return t.usual }); usual != nil {
+			b.aim(t.key(), t.target, usual...)
 		}
 	}
 	b.Targets[0].LowerP99 = true
@@ -75,9 +80,9 @@ func rateSuite(ctx context.Context, b *bench) error {
 	})
 }
 
-func bestCases(w work) (keys []key) {
+func cases(w work, pick func(trial) bool) (keys []key) {
 	for _, t := range trials {
-		if t.best && t.work.name == w.name {
+		if pick(t) && t.work.name == w.name {
 			keys = append(keys, t.key())
 		}
 	}
