@@ -42,12 +42,31 @@ linters:
             - github.com/nsd/nsd/internal/idtable
             - github.com/nsd/nsd/internal/record
             - github.com/nsd/nsd/internal/table
+        tables:
+          files: ["**/internal/idtable/*.go", "**/internal/table/*.go", "**/internal/record/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/hashicorp/go-msgpack
+            - github.com/tidwall/btree
+            - github.com/nsd/nsd/api
+            - github.com/nsd/nsd/internal/record
+        liveness:
+          files: ["**/internal/liveness/*.go", "!$test"]
+          list-mode: strict
+          allow: [container/heap, github.com/nsd/nsd/internal/rules]
+        storage:
+          files: ["**/internal/storage/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/nsd/nsd/internal/peer, desc: imports point down }
         fsm:
           files: ["**/fsm/*.go", "!$test"]
           deny:
             - { pkg: github.com/hashicorp/raft, desc: the state knows nothing of consensus }
             - { pkg: math/rand, desc: nothing in apply may vary between nodes }
             - { pkg: net/http, desc: the state knows nothing of HTTP }
+            - { pkg: github.com/nsd/nsd/internal/peer, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/liveness, desc: imports point down }
             - { pkg: github.com/nsd/nsd/client, desc: imports point down }
         replica:
           files: ["**/internal/replica/*.go", "**/internal/peer/*.go", "**/internal/storage/*.go", "!$test"]

@@ -1,8 +1,9 @@
 package api
 
-import _ "embed" // for OpenAPI
+import _ "embed" // for openAPI
 
-// OpenAPI describes the HTTP API. A server serves it at /openapi.yaml.
-//
 //go:embed openapi.yaml
-var OpenAPI string
+var openAPI string
+
+// OpenAPI returns the description of the HTTP API, which a server has at /openapi.yaml.
+func OpenAPI() string { return openAPI }

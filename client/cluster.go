@@ -23,7 +23,7 @@ func (c *Client) SetLimits(ctx context.Context, limits api.SetLimits) (api.Limit
 // Status returns one server's own view of the cluster: that of the first in
 // [Config.Addrs], if it answers. It needs no quorum.
 func (c *Client) Status(ctx context.Context) (api.Status, error) {
-	return fetch[api.Status](ctx, c, request{method: http.MethodGet, path: "/v1/status", local: true})
+	return fetch[api.Status](ctx, c, request{method: http.MethodGet, path: statusPath, local: true})
 }
 
 // Health reports on every server. It needs no quorum.

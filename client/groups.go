@@ -21,7 +21,10 @@ func (c *Client) LeaveGroup(ctx context.Context, op api.LeaveGroup) (api.Group, 
 // Group returns a group, which is empty if nobody ever joined it. With [Wait] it
 // waits for the first drain, or for more drains than [After] gives.
 func (c *Client) Group(ctx context.Context, job uint32, group string, opts ...Option) (api.Group, error) {
-	return getNamed[api.Group](ctx, c, jobPath(job, "groups")+"/", group, opts)
+	if err := api.CheckName("group", group); err != nil {
+		return api.Group{}, err
+	}
+	return get[api.Group](ctx, c, jobPath(job, "groups", group), nil, opts)
 }
 
 // GroupMembers lists the members of a group by ID.

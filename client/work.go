@@ -33,7 +33,7 @@ type WorkConfig struct {
 // [WorkConfig.Slots], and no other running call has it.
 //
 // It must return soon after ctx ends; [context.Cause] says why that did. A cancel
-// of its task ends ctx too, once the call has run for 2 seconds.
+// of its task ends ctx too, once the call has run for 2 seconds, for up to 256 calls at once.
 type WorkFunc func(ctx context.Context, slot int, a api.Attempt) (result []byte, err error)
 
 // Work joins a job and runs its tasks through run. A task may run more than once,

@@ -88,6 +88,7 @@ func TestLogEncodingIsPinned(t *testing.T) {
 	header := Header{Term: 7, ElapsedMs: 250, Full: "full", Checkpoint: true}
 	fmt.Fprintf(&got, "tick %x\n", entryOf(Header{Term: 1}))
 	fmt.Fprintf(&got, "entry %x\n", entryOf(header, Command{Ops: samples[2:4], Batch: true, Key: "k", Wait: time.Second}))
+	fmt.Fprintf(&got, "command %x\n", Command{Ops: samples[2:3], Asked: samples[2:4], Key: "k", Caller: "::1", Woken: true}.Encode())
 	var names []string
 	for _, op := range samples {
 		request := keyed("", op).appendRequest(nil)

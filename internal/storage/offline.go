@@ -14,7 +14,7 @@ import (
 )
 
 // ReadState returns the state in a stopped node's folder, and changes nothing.
-// A node does not record which entries were committed, so all are applied: the
+// Entries past its bookmark may have been acknowledged, so all are applied: the
 // state may lack what only the others have, and hold a last entry that they lack.
 func ReadState(dir string) (*fsm.State, error) {
 	if state, err := readSeed(dir); state != nil || err != nil {

@@ -48,6 +48,6 @@ func metricsPage(c *call) error {
 }
 
 func openAPI(c *call) error {
-	c.send(http.StatusOK, yamlType, []byte(api.OpenAPI))
+	c.send(http.StatusOK, yamlType, []byte(api.OpenAPI()))
 	return nil
 }

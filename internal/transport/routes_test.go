@@ -81,7 +81,7 @@ var nameTour = []step{
 	{"GET /livez", ``, `ok`},
 	{"GET /readyz", ``, `ok`},
 	{"GET /metrics", ``, ``},
-	{"GET /openapi.yaml", ``, strings.TrimSuffix(api.OpenAPI, "\n")},
+	{"GET /openapi.yaml", ``, strings.TrimSuffix(api.OpenAPI(), "\n")},
 }
 
 func toured(t *testing.T) *node {
