@@ -19,9 +19,8 @@ type Table struct {
 	open  page   // takes new names, past the lengths that a clone sees
 	bytes int64
 
-	// index maps a name's hash to its ID; a collision takes the next free hash.
 	// The seed differs between nodes, but nothing that they show depends on it.
-	index map[uint32]uint32
+	index *index
 	seed  maphash.Seed
 }
 
@@ -50,7 +49,7 @@ func (p *page) name(id uint32) []byte {
 
 // New returns an empty table of a space.
 func New(space Space) *Table {
-	return &Table{space: space, next: space.First, index: map[uint32]uint32{}, seed: maphash.MakeSeed()}
+	return &Table{space: space, next: space.First, index: new(index), seed: maphash.MakeSeed()}
 }
 
 // Lookup returns the ID of a name. A clone finds none.
@@ -59,13 +58,11 @@ func (t *Table) Lookup(name string) (uint32, bool) {
 	return id, found
 }
 
-// probe returns where name is in the index, or where it belongs.
-func (t *Table) probe(name string) (slot, id uint32, found bool) {
-	for slot = uint32(maphash.String(t.seed, name)); ; slot++ {
-		if id, found = t.index[slot]; !found || string(t.page(t.pageOf(id)).name(id)) == name {
-			return slot, id, found
-		}
-	}
+// probe returns the hash of a name, and its ID if it has one.
+func (t *Table) probe(name string) (hash uint64, id uint32, found bool) {
+	hash = maphash.String(t.seed, name)
+	id, found = t.index.find(hash, func(id uint32) bool { return string(t.page(t.pageOf(id)).name(id)) == name })
+	return hash, id, found
 }
 
 // pageOf returns the number of the first page that may hold id or a higher one.
@@ -83,7 +80,7 @@ func (t *Table) page(i int) *page {
 // Assign returns the ID of a name, and whether it is new. The empty name is new
 // every time.
 func (t *Table) Assign(name string, limit uint32) (id uint32, fresh bool, err error) {
-	slot, id, found := t.probe(name)
+	hash, id, found := t.probe(name)
 	if found {
 		return id, false, nil
 	}
@@ -97,7 +94,7 @@ func (t *Table) Assign(name string, limit uint32) (id uint32, fresh bool, err er
 	t.open.Ends = append(t.open.Ends, uint32(len(t.open.Text)))
 	t.bytes += int64(len(name) + nameCost)
 	if name != "" {
-		t.index[slot] = id
+		t.index.add(hash, id)
 	}
 	return id, true, nil
 }
@@ -184,11 +181,11 @@ func (t *Table) loadPage(p page) error {
 	t.bytes += int64(len(p.Text) + count*nameCost)
 	for id := p.First; id < p.end(); id++ {
 		if name := p.name(id); len(name) > 0 {
-			slot, _, found := t.probe(string(name))
+			hash, _, found := t.probe(string(name))
 			if found {
 				return errors.New("a name has two IDs")
 			}
-			t.index[slot] = id
+			t.index.add(hash, id)
 		}
 	}
 	return nil

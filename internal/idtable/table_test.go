@@ -97,21 +97,31 @@ func TestPagesSurviveSkipsAndLoads(t *testing.T) {
 }
 
 func TestCollidingNamesKeepTheirOwnIDs(t *testing.T) {
-	table, seen := New(space), map[uint32]string{}
-	var pair []string
-	for i := 0; pair == nil; i++ { // about 80,000 tries
-		name := fmt.Sprint(i)
-		hash := uint32(maphash.String(table.seed, name))
-		if other, ok := seen[hash]; ok {
-			pair = []string{other, name}
-		}
-		seen[hash] = name
-	}
-	for i, name := range slices.Concat(pair, pair) {
-		if id, fresh, err := table.Assign(name, space.Highest); id != space.First+uint32(i%2) || fresh != (i < 2) {
+	table := New(space)
+	other, _, _ := table.Assign("other", space.Highest)
+	table.index.add(maphash.String(table.seed, "name"), other) // as if the two had one hash
+	for i, name := range []string{"name", "other", "name"} {
+		if id, fresh, err := table.Assign(name, space.Highest); id != other+uint32(1-i%2) || fresh != (i == 0) {
 			t.Fatalf("call %d: Assign(%q) = %d, %v, %v", i, name, id, fresh, err)
 		}
 	}
+}
+
+func TestTheIndexFindsWhatWasAdded(t *testing.T) {
+	// Few hashes, at both ends of one shard, so that they collide and wrap around.
+	aHash := rapid.OneOf(rapid.Uint64Range(0, 3), rapid.Uint64Range(math.MaxUint32-3, math.MaxUint32), rapid.Uint64())
+	rapid.Check(t, func(t *rapid.T) {
+		x, hashes := new(index), rapid.SliceOfN(aHash, 0, 100).Draw(t, "hashes")
+		for added := range hashes {
+			x.add(hashes[added], uint32(added))
+			for i, hash := range hashes {
+				id, found := x.find(hash, func(id uint32) bool { return id == uint32(i) })
+				if found != (i <= added) || found && id != uint32(i) {
+					t.Fatalf("with %d added, find of %d gave %d, %v", added+1, i, id, found)
+				}
+			}
+		}
+	})
 }
 
 func TestLoadRefusesBadPages(t *testing.T) {
