@@ -19,6 +19,9 @@ import (
 // make the last a third higher.
 const soakParts = 4
 
+// soakSampleGap is short enough to see the moment in which a node has two snapshots.
+const soakSampleGap = 50 * time.Millisecond
+
 func soakSuite(ctx context.Context, b *bench) error {
 	return b.withCluster(ctx, b.contenders[0], func(c *cluster) error {
 		cl, err := nsdClient(c)
@@ -61,7 +64,7 @@ func (b *bench) watchSizes(ctx context.Context, c *cluster) error {
 	for i := range soakParts {
 		var peakMemory, peakDisk float64
 		for until := now() + length; now() < until; {
-			err := sleep(ctx, min(time.Second, length))
+			err := sleep(ctx, min(soakSampleGap, length))
 			rss, errMemory := c.largest((*node).rssMiB)
 			used, errDisk := c.largest((*node).diskMiB)
 			if err := errors.Join(err, errMemory, errDisk); err != nil {
