@@ -21,6 +21,9 @@ type applier struct {
 	logBytes    atomic.Int64  // applied since the last snapshot
 	restored    atomic.Uint64 // the index of the last snapshot that was restored
 	grew        chan struct{} // wakes compact
+	// listed says that a committed configuration has had this node, if only with no
+	// vote. The latest one proves nothing, as an election may overrule it.
+	listed atomic.Bool
 }
 
 // applied is Raft's response to an entry.
@@ -68,7 +71,10 @@ func (a *applier) apply(entry *raft.Log) *applied {
 
 // StoreConfiguration moves the machine's index past a change of servers. After a
 // leader's first entry, then, every index is one that the machine will reach.
-func (a *applier) StoreConfiguration(index uint64, _ raft.Configuration) {
+func (a *applier) StoreConfiguration(index uint64, config raft.Configuration) {
+	if a.r.self.isIn(config) {
+		a.listed.Store(true)
+	}
 	a.checkpoints.applying.Lock()
 	defer a.checkpoints.applying.Unlock()
 	if index > a.r.machine.Index() {

@@ -136,3 +136,46 @@ func TestVerifyFindsAStateThatDiffers(t *testing.T) {
 		t.Errorf("got %+v, %v", v, err)
 	}
 }
+
+// applicant starts a node that knows its cluster, and cannot reach it to apply.
+// The leader then lists it with no vote, as admit would.
+func applicant(leader *node, beforeListing func()) *node {
+	c := leader.c
+	n := c.joiner("new", leader)
+	c.link(leader.config.RaftAddr, n.config.RaftAddr).fault = rejected
+	start(n)
+	c.until("it to find the cluster", func() bool { return n.ClusterID() != "" })
+	n.cut(rejected, c.nodes[:len(c.nodes)-1]...)
+	beforeListing()
+	c.mu.Lock()
+	c.link(leader.config.RaftAddr, n.config.RaftAddr).fault = nil
+	c.mu.Unlock()
+	leader.raft.AddNonvoter(n.self.ID, n.self.address(), 0, 0)
+	c.until("it to be listed", func() bool { return len(n.roster()) == len(c.nodes) })
+	return n
+}
+
+func TestAJoinerWhoseListingIsOverruledAppliesAgain(t *testing.T) {
+	c := found(t, 3, calm)
+	old, rest := c.roles()
+	n := applicant(old, func() { old.cut(silent, rest...) })
+	old.crash()
+	rest[0].stand()
+	rest[0].assigns("after", 0)
+	n.cut(nil, rest...)
+	c.until("it to join or stop", func() bool { return n.identity.Load().Admitted || n.Err() != nil })
+	if err := n.Err(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAJoinerThatIsRemovedBeforeItHasAVoteStops(t *testing.T) {
+	a := found(t, 1).nodes[0]
+	n := applicant(a, func() {})
+	a.c.until("it to apply its listing", func() bool { return n.machine.Index() == a.raft.LastIndex() })
+	if err := a.Remove(t.Context(), "new"); err != nil {
+		t.Fatal(err)
+	}
+	n.cut(nil, a)
+	n.stopsWith("was removed")
+}

@@ -112,8 +112,7 @@ func (r *Replica) contacts() (servers roster, err error) {
 func (r *Replica) adopt(cluster string, founders []byte) error {
 	id := *r.identity.Load()
 	id.Cluster = cluster
-	isSelf := func(s raft.Server) bool { return s.ID == r.self.ID }
-	if founders != nil && slices.ContainsFunc(raft.DecodeConfiguration(founders).Servers, isSelf) {
+	if founders != nil && r.self.isIn(raft.DecodeConfiguration(founders)) {
 		id.Founders, id.Admitted = founders, true
 	}
 	return r.saveIdentity(id)

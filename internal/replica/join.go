@@ -40,15 +40,12 @@ func (r *Replica) belong() {
 		r.stop(err)
 		return
 	}
-	wasListed := false // if only with no vote
 	for ok := true; ok; ok = pause(r.ctx, belongPause) {
-		_, listed := r.roster().byID(r.self.ID)
-		wasListed = wasListed || listed
 		admitted := r.identity.Load().Admitted
 		if admitted && r.view.Load().hasLeader() && slices.Contains(r.roster(), r.self) || r.leaving.Load() {
 			continue
 		}
-		switch err := r.apply(admitted || wasListed); {
+		switch err := r.apply(admitted || r.applier.listed.Load()); {
 		case errors.Is(err, api.NotFound), errors.Is(err, api.Conflict):
 			r.stop(errors.New(api.AsError(err).Message))
 		case err != nil && !admitted:

@@ -43,6 +43,10 @@ func (s server) inRaft() raft.Server {
 	return raft.Server{ID: s.ID, Address: s.address(), Suffrage: raft.Voter}
 }
 
+func (s server) isIn(config raft.Configuration) bool {
+	return slices.ContainsFunc(config.Servers, func(listed raft.Server) bool { return listed.ID == s.ID })
+}
+
 // header starts a message of Raft's from the server.
 func (s server) header() raft.RPCHeader {
 	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(s.ID), Addr: []byte(s.address())}
