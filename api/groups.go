@@ -60,7 +60,7 @@ func (op Arrive) Validate() error {
 // MaxMissing is how many absent members a [Barrier] names.
 const MaxMissing = 100
 
-// A Barrier is released once every ranked member has arrived, or has left as done.
+// A Barrier is released once every ranked member has arrived.
 type Barrier struct {
 	Released bool     `json:"released"`
 	Missing  []string `json:"missing"`

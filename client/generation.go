@@ -147,9 +147,9 @@ func (s *Session) register(ctx context.Context, data *string) error {
 	return err
 }
 
-// Barrier returns once every ranked member has come to the barrier of that name, or
-// has left as done. It stays released until a reform, so give each use its own name.
-// It is an [api.Conflict] as soon as the job is not ready in the member's generation.
+// Barrier returns once every ranked member has come to the barrier of that name.
+// It stays released until a reform, so give each use its own name. It is an
+// [api.Conflict] as soon as the job is not ready in the member's generation.
 //
 // If ctx ends first, the arrival still counts, and Barrier takes up to 3 seconds
 // more to name in its error those who are missing.

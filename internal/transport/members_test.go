@@ -128,7 +128,6 @@ func TestWhatEndsAWaitAtABarrier(t *testing.T) {
 		says       string
 	}{
 		{"POST /v1/jobs/0/barriers/x", `{"member":"b","incarnation":2,"generation":1}`, "", `{"released":true,"missing":[]}`},
-		{"DELETE /v1/jobs/0/members/b?done=true", ``, "", `{"released":true,"missing":[]}`},
 		{"DELETE /v1/jobs/0/barriers/x", ``, api.Conflict, "deleted"},
 		{"DELETE /v1/jobs/0/members/b", ``, api.Conflict, "degraded"},
 		{"POST /v1/jobs/0/reform", `{"generation":1}`, api.Conflict, "generation 2"},

@@ -22,8 +22,6 @@ type barrier struct {
 
 func (b barrier) key() key { return table.PairOf(b.Job, b.Name) }
 
-func (b barrier) linkTo(m *member) string { return missingFrom + b.Name + sep + m.order() }
-
 // A Ticket is the proof of an arrival, with which to ask how the barrier stands.
 type Ticket struct {
 	Round uint64 `codec:"round"`
@@ -46,26 +44,18 @@ func (ms *Members) Arrive(w World, op api.Arrive) (Ticket, error) {
 	if !ok {
 		b = e.raise(op.Name)
 	}
-	if e.tickOff(b, m) {
-		e.finish()
-	}
-	return Ticket{b.Round}, nil
-}
-
-// tickOff reports whether m was missing from an open barrier. It no longer is, and
-// the last to be ticked off releases the barrier.
-func (e *edit) tickOff(b barrier, m *member) bool {
-	if !e.unlink(b.linkTo(m)) {
-		return false
+	if !e.unlink(missingFrom + b.Name + sep + m.order()) {
+		return Ticket{b.Round}, nil
 	}
 	if b.Absent--; b.Absent > 0 {
 		e.open.Put(b.key(), b)
 	} else {
 		e.open.Delete(b.key())
 		e.storePassed(b)
-		e.world.Changed(e.ID, Barrier, b.Name)
+		w.Changed(e.ID, Barrier, b.Name)
 	}
-	return true
+	e.finish()
+	return Ticket{b.Round}, nil
 }
 
 // checkArrival says why a barrier that is not released cannot be waited at.
@@ -81,31 +71,23 @@ func (j *job) checkArrival(m *member, op api.Arrive) error {
 	return nil
 }
 
-// raise opens a round from which every ranked member is missing, unless it is done.
+// raise opens a round from which every ranked member is missing.
 func (e *edit) raise(name string) barrier {
 	e.Rounds++
 	b := barrier{Job: e.ID, Name: name, Round: e.Rounds}
 	for _, m := range table.Under(e.members, e.ID, "") {
-		if m.Place != nil && !m.Done {
-			e.link(b.linkTo(m), m.ID)
+		if m.Place != nil {
+			e.link(missingFrom+name+sep+m.order(), m.ID)
 			b.Absent++
 		}
 	}
 	return b
 }
 
-// excuse lets the open barriers go on without a member that is done. It is past
-// all of its work, so it is past every barrier too.
-func (e *edit) excuse(m *member) {
-	for _, b := range table.AllUnder(e.open, e.ID) {
-		e.tickOff(b, m)
-	}
-}
-
-// withdraw makes a ranked member missing from every barrier that is still open.
+// withdraw takes back a member's arrivals at the barriers that are still open.
 func (e *edit) withdraw(m *member) {
 	for _, b := range table.AllUnder(e.open, e.ID) {
-		if e.link(b.linkTo(m), m.ID) {
+		if e.link(missingFrom+b.Name+sep+m.order(), m.ID) {
 			b.Absent++
 			e.open.Put(b.key(), b)
 		}

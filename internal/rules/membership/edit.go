@@ -106,11 +106,7 @@ func (e *edit) release(m *member, lost bool) {
 	for _, group := range e.linked(e.ID, groupsOf+m.ID+sep) {
 		e.leave(group, m.ID)
 	}
-	switch {
-	case m.Place == nil:
-	case m.Done && !e.State.Closed():
-		e.excuse(m)
-	default:
+	if m.Place != nil {
 		e.withdraw(m)
 	}
 	e.world.Changed(e.ID, Member, m.ID)

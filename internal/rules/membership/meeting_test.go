@@ -64,32 +64,6 @@ func TestABarrierEndsWhenTheJobIsNotReady(t *testing.T) {
 	r.expect(a, "b")
 }
 
-func TestABarrierDoesNotWaitForAMemberThatIsDone(t *testing.T) {
-	r := newRig(t, workers(5, 5))
-	r.join("a", "early", "arrived", "back", "last", "spare")
-	r.leave("early", true)
-	a := r.arrive("a")
-	r.expect(r.arrive("arrived"), "back", "last")
-	for _, id := range []string{"arrived", "back", "spare"} {
-		r.leave(id, true)
-	}
-	r.expect(a, "last")
-	r.join("back")
-	r.expect(a, "back", "last")
-	r.expect(r.arrive("back"), "last")
-	r.leave("last", true)
-	r.expect(a)
-}
-
-func TestNobodyIsExcusedInAJobThatWasAborted(t *testing.T) {
-	r := newRig(t, workers(2, 2))
-	r.join("a", "b")
-	a := r.arrive("a")
-	is(t, r.Abort(r, api.Abort{}), nil)
-	r.leave("b", true)
-	is(t, errOf(a()), api.Conflict)
-}
-
 func TestASlowWaiterSeesAReleaseThatWasDeletedSince(t *testing.T) {
 	r := newRig(t, workers(2, 2))
 	r.join("a", "b")

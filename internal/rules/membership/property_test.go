@@ -3,7 +3,6 @@ package membership
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -111,12 +110,6 @@ func (r *rig) checkInvariants() {
 	barriers, _ := r.OpenBarriers(0, "")
 	for b := range barriers {
 		equal(t, int(b.Absent), len(b.Missing))
-		equal(t, b.Absent > 0, true)
-		for _, m := range r.list() { // it waits for nobody who is done, and for all who are lost
-			if m.Rank != nil && m.State != api.Registered {
-				equal(t, slices.Contains(b.Missing, m.ID), !m.Done)
-			}
-		}
 	}
 	group, _ := r.GroupMembers(0, "g", "")
 	for m := range group {

@@ -96,8 +96,6 @@ func (e *edit) incarnate(old *member, op api.Register, caller string) (err error
 	// Nothing can fail from here on.
 	if old != nil && old.live() {
 		e.release(old, true)
-	} else if m.Resumed && old.Done {
-		e.withdraw(old) // it has work to do again
 	}
 	if newcomer {
 		e.NewcomerMs = e.world.NowMs()

@@ -141,10 +141,9 @@ class Member:
                 )
 
     def barrier(self, name: str, timeout: float = math.inf) -> None:
-        """Return once every ranked member has arrived or has left as done.
+        """Return once every ranked member has arrived. A name serves once in a generation.
 
-        A name serves once in a generation. It raises TimeoutError, naming who is missing, or
-        Conflict as soon as the job is not ready.
+        It raises TimeoutError, naming who is missing, or Conflict as soon as the job is not ready.
         """
         path = f"{self._job_path}/barriers/{segment(name)}"
         body = {"member": self.id, "incarnation": self.incarnation, "generation": self._generation}
