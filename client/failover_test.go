@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -150,7 +151,9 @@ func TestUnreachableClusterGetsOneClearLine(t *testing.T) {
 	addrs := []string{m.servers[0].addr, m.servers[1].addr}
 	m.servers[0].Close()
 	m.servers[1].Close()
+	slices.Sort(addrs)
 	says := addrs[0] + ", " + addrs[1] + ": connection refused"
+	slices.Reverse(addrs)
 
 	_, err := connect(t, Config{Addrs: addrs, Patience: scant}).NewTag(t.Context())
 	wantError(t, err, api.Unavailable, says)

@@ -142,8 +142,9 @@ func (t *trail) verdict(ctx context.Context, r *roster) error {
 }
 
 // describe puts failures on one line that starts with a colon, and names each
-// cause once.
+// cause once. It sorts them, as the order of the tries depends on other calls.
 func describe(failures []failure) string {
+	slices.SortFunc(failures, func(a, b failure) int { return strings.Compare(a.node.addr, b.node.addr) })
 	var causes []string
 	addrs := map[string][]string{}
 	for _, f := range failures {
