@@ -28,9 +28,9 @@ linters:
             - "**/naming/*.go"
             - "**/tags/*.go"
             - "**/dtypes/*.go"
-            - "**/internal/membership/*.go"
-            - "**/internal/metadata/*.go"
-            - "**/internal/queue/*.go"
+            - "**/internal/state/membership/*.go"
+            - "**/internal/state/metadata/*.go"
+            - "**/internal/state/queue/*.go"
             - "!$test"
           list-mode: strict
           allow:
@@ -48,54 +48,54 @@ linters:
             - strconv
             - strings
             - github.com/nsd/nsd/api
-            - github.com/nsd/nsd/internal/idtable
-            - github.com/nsd/nsd/internal/record
+            - github.com/nsd/nsd/internal/table/idtable
+            - github.com/nsd/nsd/internal/table/record
             - github.com/nsd/nsd/internal/table
         history:
-          files: ["**/internal/history/*.go", "!$test"]
+          files: ["**/internal/state/history/*.go", "!$test"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/nsd/nsd/api
-            - github.com/nsd/nsd/internal/record
+            - github.com/nsd/nsd/internal/table/record
             - github.com/nsd/nsd/internal/table
         tables:
-          files: ["**/internal/idtable/*.go", "**/internal/table/*.go", "**/internal/record/*.go", "!$test"]
+          files: ["**/internal/table/idtable/*.go", "**/internal/table/*.go", "**/internal/table/record/*.go", "!$test"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/hashicorp/go-msgpack
             - github.com/tidwall/btree
             - github.com/nsd/nsd/api
-            - github.com/nsd/nsd/internal/record
+            - github.com/nsd/nsd/internal/table/record
             - github.com/nsd/nsd/internal/table
         liveness:
-          files: ["**/internal/liveness/*.go", "!$test"]
+          files: ["**/internal/cluster/liveness/*.go", "!$test"]
           list-mode: strict
-          allow: [container/heap, github.com/nsd/nsd/internal/membership]
+          allow: [container/heap, github.com/nsd/nsd/internal/state/membership]
         storage:
-          files: ["**/internal/storage/*.go", "!$test"]
+          files: ["**/internal/cluster/storage/*.go", "!$test"]
           deny:
-            - { pkg: github.com/nsd/nsd/internal/peer, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/cluster/peer, desc: imports point down }
             - { pkg: github.com/nsd/nsd/fsm, desc: a folder holds bytes and knows nothing of their meaning }
         fsm:
           files:
             - "**/fsm/*.go"
             - "**/internal/state/*.go"
-            - "**/internal/idempotency/*.go"
-            - "**/internal/tokens/*.go"
-            - "**/internal/notify/*.go"
-            - "**/internal/dump/*.go"
+            - "**/internal/state/idempotency/*.go"
+            - "**/internal/state/tokens/*.go"
+            - "**/internal/state/notify/*.go"
+            - "**/internal/state/dump/*.go"
             - "!$test"
           deny:
             - { pkg: github.com/hashicorp/raft, desc: the state knows nothing of consensus }
             - { pkg: math/rand, desc: nothing in apply may vary between nodes }
             - { pkg: net/http, desc: the state knows nothing of HTTP }
-            - { pkg: github.com/nsd/nsd/internal/peer, desc: imports point down }
-            - { pkg: github.com/nsd/nsd/internal/liveness, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/cluster/peer, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/cluster/liveness, desc: imports point down }
             - { pkg: github.com/nsd/nsd/client, desc: imports point down }
         replica:
-          files: ["**/internal/replica/*.go", "**/internal/peer/*.go", "**/internal/storage/*.go", "!$test"]
+          files: ["**/internal/cluster/replica/*.go", "**/internal/cluster/peer/*.go", "**/internal/cluster/storage/*.go", "!$test"]
           deny:
             - { pkg: github.com/nsd/nsd/transport, desc: imports point down }
             - { pkg: github.com/nsd/nsd/client, desc: imports point down }

@@ -19,7 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/replica"
+	"github.com/nsd/nsd/internal/cluster/replica"
 	"github.com/nsd/nsd/transport"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/fsm"
-	"github.com/nsd/nsd/internal/dump"
+	"github.com/nsd/nsd/internal/cluster/storage"
 	"github.com/nsd/nsd/internal/state"
-	"github.com/nsd/nsd/internal/storage"
+	"github.com/nsd/nsd/internal/state/dump"
 )
 
 // Dump writes a dump, as GET /v1/dump/{kind} would, from the data folder of a

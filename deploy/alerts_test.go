@@ -15,9 +15,9 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/replica"
-	"github.com/nsd/nsd/internal/storage"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/cluster/replica"
+	"github.com/nsd/nsd/internal/cluster/storage"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 	"github.com/nsd/nsd/transport"
 )
 

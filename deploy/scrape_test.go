@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // A scrape has the value of each series, named as Prometheus would store it.

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
-	"github.com/nsd/nsd/internal/queue"
-	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/internal/state/notify"
+	"github.com/nsd/nsd/internal/state/queue"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 func (t *tx) claimTasks(op api.ClaimTasks) (api.Claim, error) {

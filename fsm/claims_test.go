@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/membership"
-	"github.com/nsd/nsd/internal/notify"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/membership"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 func TestAWokenClaimIsNoHeartbeatAndHandsNothingBack(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/idempotency"
-	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/idempotency"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // A Header is what a leader adds to the commands of one log entry.

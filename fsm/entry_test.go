@@ -15,9 +15,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/membership"
-	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/membership"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 var update = flag.Bool("update", false, "rewrite the unreleased lines of the golden log")

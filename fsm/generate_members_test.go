@@ -4,8 +4,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/membership"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/membership"
 )
 
 var (

@@ -10,10 +10,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/idempotency"
-	"github.com/nsd/nsd/internal/proptest"
-	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/idempotency"
+	"github.com/nsd/nsd/internal/table/record"
+	"github.com/nsd/nsd/internal/testkit/proptest"
 )
 
 func TestMain(m *testing.M) { proptest.Main(m) }

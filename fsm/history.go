@@ -2,7 +2,7 @@ package fsm
 
 import (
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 // jobTime returns the time to show for what happens in a job now. It never goes back

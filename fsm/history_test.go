@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/history"
-	"github.com/nsd/nsd/internal/membership"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/history"
+	"github.com/nsd/nsd/internal/state/membership"
 )
 
 var oneWorker = map[string]api.Role{"w": {Min: 1}}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 func (t *tx) createJob(op api.CreateJob) (api.Job, error) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/idtable"
+	"github.com/nsd/nsd/internal/table/idtable"
 )
 
 func (t *tx) setLimits(op api.SetLimits) (api.Limits, error) {

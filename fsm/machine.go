@@ -10,9 +10,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/nsd/nsd/internal/idtable"
-	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/table/idtable"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // A Machine is one node's copy of the state. One goroutine applies entries, and any

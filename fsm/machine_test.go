@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 func TestFullRefusesOnlyNewData(t *testing.T) {

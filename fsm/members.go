@@ -2,10 +2,10 @@ package fsm
 
 import (
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/membership"
-	"github.com/nsd/nsd/internal/notify"
-	"github.com/nsd/nsd/internal/queue"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/membership"
+	"github.com/nsd/nsd/internal/state/notify"
+	"github.com/nsd/nsd/internal/state/queue"
 )
 
 func (t *tx) register(op api.Register) (api.Member, error) {

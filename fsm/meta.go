@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 func (t *tx) putMeta(op api.PutMeta) (api.MetaVersion, error) {

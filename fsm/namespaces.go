@@ -2,7 +2,7 @@ package fsm
 
 import (
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 func (t *tx) putNamespace(op api.PutNamespace) (api.Namespace, error) {

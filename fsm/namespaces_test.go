@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // nodeWith returns a node at format 2 that has the namespaces.

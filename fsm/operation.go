@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // An operation is a row of the dispatch table with its types erased.

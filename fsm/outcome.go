@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // An Outcome is what became of a command.

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/history"
+	"github.com/nsd/nsd/internal/state/history"
 )
 
 // The prunes of one entry share maxPruneSteps, so that they hold up other writes only

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/idempotency"
-	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/internal/state/idempotency"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // From format 2 on, each operation is checked against its namespace's quota and the

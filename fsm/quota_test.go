@@ -10,9 +10,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/idempotency"
-	"github.com/nsd/nsd/internal/membership"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/idempotency"
+	"github.com/nsd/nsd/internal/state/membership"
 )
 
 // A bounded node has a quota, on the cluster or on its one busy namespace. It fails

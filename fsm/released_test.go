@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // readReleased returns bytes that a release wrote. testdata/README.md says how they were made.

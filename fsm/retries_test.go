@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/idempotency"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/idempotency"
 )
 
 func replayOf(first Outcome) Outcome { return Outcome{Results: first.Results, Replayed: true} }

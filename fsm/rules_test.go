@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/dump"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/dump"
 )
 
 // A twin is a node and its model, kept in step.

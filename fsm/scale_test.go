@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 // each applies count operations that must succeed, a hundred to an entry, each

@@ -15,10 +15,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/dump"
-	"github.com/nsd/nsd/internal/idempotency"
-	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/dump"
+	"github.com/nsd/nsd/internal/state/idempotency"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 func (t *tx) assignTag(op api.AssignTag) (api.Tag, error) {

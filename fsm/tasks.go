@@ -2,10 +2,10 @@ package fsm
 
 import (
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
-	"github.com/nsd/nsd/internal/queue"
-	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/notify"
+	"github.com/nsd/nsd/internal/state/queue"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // editQueue changes a job's queue, and notes whom that concerns.

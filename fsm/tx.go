@@ -4,10 +4,10 @@ import (
 	"fmt"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/idempotency"
-	"github.com/nsd/nsd/internal/notify"
-	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/idempotency"
+	"github.com/nsd/nsd/internal/state/notify"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // A tx is the application of one entry.

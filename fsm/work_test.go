@@ -8,10 +8,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/dump"
-	"github.com/nsd/nsd/internal/membership"
-	"github.com/nsd/nsd/internal/notify"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/dump"
+	"github.com/nsd/nsd/internal/state/membership"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 var job0 = new(uint32(0))

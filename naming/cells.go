@@ -5,9 +5,9 @@ import (
 	"iter"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/idtable"
-	"github.com/nsd/nsd/internal/record"
 	"github.com/nsd/nsd/internal/table"
+	"github.com/nsd/nsd/internal/table/idtable"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // Cells is every cell, with its nodes.

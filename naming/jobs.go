@@ -6,8 +6,8 @@ import (
 	"iter"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/idtable"
 	"github.com/nsd/nsd/internal/table"
+	"github.com/nsd/nsd/internal/table/idtable"
 )
 
 // Jobs is every job that has not been deleted.

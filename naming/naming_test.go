@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/proptest"
+	"github.com/nsd/nsd/internal/testkit/proptest"
 	"github.com/nsd/nsd/naming"
 )
 

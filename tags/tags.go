@@ -8,7 +8,7 @@ import (
 	"iter"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/idtable"
+	"github.com/nsd/nsd/internal/table/idtable"
 )
 
 // DefaultLimit is the highest tag that a new cluster may hand out.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/connlimit"
+	"github.com/nsd/nsd/internal/cluster/connlimit"
 )
 
 // idleGrace is how long a client has to send a request while connections are scarce.

@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/dump"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/dump"
 )
 
 // audiences says again, apart from the route table, who may take each step of the

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/history"
-	"github.com/nsd/nsd/internal/notify"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/history"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 var jobStates = []api.JobState{api.Open, api.Forming, api.Ready, api.Degraded, api.Finished, api.Failed}

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 // clusterWide turns the routes of a job's keys into those of the cluster's, by

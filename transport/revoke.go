@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 var errRevoked = api.Unauthorized.Errorf("the token was revoked; ask an admin for another")

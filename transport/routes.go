@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/membership"
-	"github.com/nsd/nsd/internal/notify"
+	"github.com/nsd/nsd/internal/state/membership"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 // routeTable returns every route. A write is also an operation of a batch,

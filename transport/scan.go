@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/dump"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/dump"
 )
 
 type dumpRef struct {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/notify"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 func TestWaitEndsWhenItsNameAppears(t *testing.T) {

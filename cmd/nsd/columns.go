@@ -9,7 +9,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/sweep"
+	"github.com/nsd/nsd/internal/launch/work/sweep"
 )
 
 // columns finds the values of a worker's {column} arguments.

@@ -10,8 +10,8 @@ import (
 	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/hosts"
 	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/hosts"
 )
 
 // hostFlags make nsd run start the launchers of other hosts, and be none itself.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nsd/nsd/internal/hosts"
 	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/hosts"
 )
 
 // mpiexecCmd translates the MPI standard's command line into that of nsd run.

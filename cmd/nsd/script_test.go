@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/nsd/nsd/internal/scripttest"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/scripttest"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func TestScripts(t *testing.T) {

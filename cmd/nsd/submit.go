@@ -10,7 +10,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/sweep"
+	"github.com/nsd/nsd/internal/launch/work/sweep"
 )
 
 type submitCmd struct {

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // TestMain lets this binary play a guardian, and the parts that a shell cannot.

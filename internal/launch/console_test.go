@@ -15,7 +15,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func (r *fixture) pipe() (reader, writer *os.File) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func TestColumnsGPUsAndLogs(t *testing.T) {

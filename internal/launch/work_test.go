@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 var sweepSize = flag.Int("sweep", 300, "the number of tasks in TestSweepThroughFaults")

@@ -4,7 +4,7 @@ import (
 	"iter"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/history"
+	"github.com/nsd/nsd/internal/state/history"
 )
 
 // HasHistory reports whether the cluster's format keeps events and times.

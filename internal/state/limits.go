@@ -3,7 +3,7 @@ package state
 import (
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/dtypes"
-	"github.com/nsd/nsd/internal/idtable"
+	"github.com/nsd/nsd/internal/table/idtable"
 	"github.com/nsd/nsd/tags"
 )
 

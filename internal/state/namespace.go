@@ -3,12 +3,12 @@ package state
 import (
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/dtypes"
-	"github.com/nsd/nsd/internal/history"
-	"github.com/nsd/nsd/internal/idempotency"
-	"github.com/nsd/nsd/internal/membership"
-	"github.com/nsd/nsd/internal/metadata"
-	"github.com/nsd/nsd/internal/queue"
-	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/internal/state/history"
+	"github.com/nsd/nsd/internal/state/idempotency"
+	"github.com/nsd/nsd/internal/state/membership"
+	"github.com/nsd/nsd/internal/state/metadata"
+	"github.com/nsd/nsd/internal/state/queue"
+	"github.com/nsd/nsd/internal/table/record"
 	"github.com/nsd/nsd/naming"
 	"github.com/nsd/nsd/tags"
 )

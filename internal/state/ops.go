@@ -2,7 +2,7 @@ package state
 
 import (
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/membership"
+	"github.com/nsd/nsd/internal/state/membership"
 )
 
 // These are the operations that only a leader logs. No client can send them.

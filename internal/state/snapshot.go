@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // Save writes the state as a snapshot, which is also the form of a backup. It

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/internal/state/tokens"
 	"github.com/nsd/nsd/internal/table"
-	"github.com/nsd/nsd/internal/tokens"
+	"github.com/nsd/nsd/internal/table/record"
 	"github.com/nsd/nsd/naming"
 )
 

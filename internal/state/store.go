@@ -3,7 +3,7 @@ package state
 import (
 	"sync"
 
-	"github.com/nsd/nsd/internal/notify"
+	"github.com/nsd/nsd/internal/state/notify"
 )
 
 // A Store guards a [State]: one goroutine changes it, and any may read it or wait

@@ -8,8 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/nsd/nsd/internal/proptest"
 	"github.com/nsd/nsd/internal/table"
+	"github.com/nsd/nsd/internal/testkit/proptest"
 )
 
 func TestMain(m *testing.M) { proptest.Main(m) }

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 const (

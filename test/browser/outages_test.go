@@ -8,7 +8,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // TestOutages checks that the banner names each cause. The page is behind a proxy, under a prefix.

@@ -13,7 +13,7 @@ import (
 	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // secure gives a server the tokens and a certificate from ca, and has it trust the rest too.

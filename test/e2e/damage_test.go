@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 type damage func(path string) error

@@ -19,7 +19,7 @@ import (
 
 	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/record"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 var writeFixtures = flag.Bool("write-fixtures", false, "write the fixtures of the newest format; see testdata/README.md")

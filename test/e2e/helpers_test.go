@@ -16,7 +16,7 @@ import (
 	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func TestMain(m *testing.M) {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // hosts maps the first label of a host name to its IPv4 address.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func TestAPausedLeaderEvictsNobodyAndServesNoStaleRead(t *testing.T) {

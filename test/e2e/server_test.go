@@ -10,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/nsd/nsd"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func TestCloseLeavesNothingBehind(t *testing.T) {

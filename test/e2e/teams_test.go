@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // A pageStep is a command of a page, and the output that the page shows for it.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // A fault is one kind of failure. It lasts until its round ends.

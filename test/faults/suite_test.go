@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // A plan says how long a run lasts. Each figure is a minimum, and every run

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // rsh plays ssh on this machine: it has a login script that prints, another folder and no

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // debian is the compiler of Debian's MPICH, which can neither spawn nor connect.

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func TestTheReadmeRunsTheManualsHello(t *testing.T) {

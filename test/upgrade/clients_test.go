@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nsd/nsd/internal/scripttest"
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/scripttest"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // The release's own scripts say what its CLI did. Those in testdata add what they

@@ -3,7 +3,7 @@ package upgrade
 import (
 	"testing"
 
-	"github.com/nsd/nsd/internal/scripttest"
+	"github.com/nsd/nsd/internal/testkit/scripttest"
 )
 
 // What the launcher has gained needs no history, and so works with servers that keep none.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nsd/nsd/internal/testcluster"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func TestRollingUpgrade(t *testing.T) {

@@ -1,0 +1,73 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/membership"
+)
+
+var heartbeatCall = leaderCall[heartbeat, api.Pulse]{"heartbeat", (*leadership).heartbeat}
+
+// A heartbeat is flat, as a leader of format 1 reads a [membership.Ref] from it.
+type heartbeat struct {
+	Namespace   string
+	Job         uint32
+	ID          string
+	Incarnation uint64
+}
+
+// Heartbeat tells the leader that a member is alive, and returns how its job is.
+// As a rule it adds nothing to the log.
+func (r *Replica) Heartbeat(ctx context.Context, namespace string, h api.Heartbeat) (api.Pulse, error) {
+	if err := r.checkFormat(ctx, fsm.Command{Namespace: namespace}); err != nil {
+		return api.Pulse{}, err
+	}
+	pulse, err := heartbeatCall.do(ctx, r, true, heartbeat{namespace, h.Job, h.ID, h.Incarnation})
+	return pulse, asUnavailable(err)
+}
+
+func (l *leadership) heartbeat(ctx context.Context, h heartbeat) (pulse api.Pulse, err error) {
+	who := membership.Ref{Job: h.Job, ID: h.ID, Incarnation: h.Incarnation}
+	if err := l.hear(ctx, h.Namespace, who); err != nil {
+		return pulse, err
+	}
+	// A deposed leader must not acknowledge what its successor never heard.
+	if err := l.catchUp(ctx); err != nil {
+		return pulse, err
+	}
+	missing := l.r.state.ReadIn(h.Namespace, func(n *state.Namespace) {
+		if err = n.Members.CheckLive(who.Job, who.ID, who.Incarnation); err == nil {
+			pulse, err = n.Members.Pulse(who.Job)
+		}
+	})
+	return pulse, cmp.Or(missing, err)
+}
+
+// hear ends the silence of members. If a report of that is logged or on its way,
+// it returns only when the log says otherwise, as the next leader would count on.
+func (l *leadership) hear(ctx context.Context, namespace string, members ...membership.Ref) error {
+	var heard []api.Op
+	var marks []uint64
+	for _, who := range members {
+		if err := l.await(ctx, l.monitor.begun); err != nil {
+			return err
+		}
+		if mark := l.monitor.hear(namespace, who); mark != 0 {
+			heard, marks = append(heard, state.Heard(who)), append(marks, mark)
+		}
+	}
+	if len(heard) == 0 {
+		return nil
+	}
+	if _, err := l.propose(ctx, fsm.Command{Namespace: namespace, Ops: heard}.Encode()); err != nil {
+		return err
+	}
+	for i, op := range heard {
+		l.monitor.clear(namespace, membership.Ref(op.(state.Heard)), marks[i])
+	}
+	return nil
+}

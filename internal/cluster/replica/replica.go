@@ -1,0 +1,258 @@
+// Package replica keeps a [fsm.Machine] in step with its cluster through Raft.
+//
+// Any node takes any request. A write goes to the leader, joins the next log
+// entry and is answered once that is applied. A read asks the leader how far the
+// log has come, and is served here when this node has come as far.
+package replica
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/internal/cluster/peer"
+	"github.com/nsd/nsd/internal/cluster/storage"
+	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/table/record"
+)
+
+// Config describes a replica.
+type Config struct {
+	Name    string
+	DataDir string
+	Version string
+
+	Listener           net.Listener // the replica closes it
+	RaftAddr, HTTPAddr string       // as advertised
+	Tokens             []string     // of which it proves the first to its peers
+	TLS                func() *tls.Config
+
+	// Peers has the raft address of each founder. Discover returns raft addresses
+	// of a cluster to join. With neither, an empty node founds a cluster alone.
+	Peers    map[string]string
+	Discover func(context.Context) ([]string, error)
+
+	QuotaBytes int64
+	// SnapshotBytes is how much log leads to a snapshot. Zero follows the state's size.
+	SnapshotBytes int64
+
+	Storage storage.Options // for tests of disk faults
+	Metrics prometheus.Registerer
+	Logger  *slog.Logger
+
+	// For tests: how peers are dialed, a timeout in place of electionTimeout, and a
+	// format to report in place of record.Format.
+	dial      func(ctx context.Context, network, addr string) (net.Conn, error)
+	timeout   time.Duration
+	maxFormat int
+}
+
+// A Replica is one server's copy of the log and the state.
+type Replica struct {
+	cfg     Config
+	log     *slog.Logger
+	self    server
+	metrics *metrics
+
+	store   *storage.Store
+	net     *peer.Network
+	trans   *transport
+	machine *fsm.Machine
+	state   *state.Store // of the machine
+	applier *applier
+	raft    *raft.Raft
+
+	identity atomic.Pointer[storage.Identity]
+	view     atomic.Pointer[view]
+	cutOff   cutOff
+	silence  *silenceDetector
+	leaving  atomic.Bool
+	// entryBytes is the mean size of the entries between the last two snapshots.
+	entryBytes atomic.Int64
+
+	ctx     context.Context // ends when the replica fails or is closed
+	stop    context.CancelCauseFunc
+	running sync.WaitGroup
+}
+
+var errClosed = errors.New("the node is stopping")
+
+// Start opens the data folder and takes up the node's part in its cluster. It
+// does not wait for the other servers.
+func Start(cfg Config) (*Replica, error) {
+	cfg.maxFormat = cmp.Or(cfg.maxFormat, record.Format)
+	cfg.timeout = cmp.Or(cfg.timeout, electionTimeout)
+	r := &Replica{cfg: cfg, log: cfg.Logger, machine: fsm.New(), metrics: newMetrics()}
+	r.state = state.Of(r.machine)
+	r.ctx, r.stop = context.WithCancelCause(context.Background())
+	r.view.Store(newView(r.ctx, server{}, 0))
+	r.cutOff.reset()
+	r.silence = newSilenceDetector(cfg.timeout)
+
+	// A fault of the disk ends the goroutine that meets it, so open on another.
+	var opening sync.WaitGroup
+	opening.Go(func() {
+		if err := r.open(); err != nil {
+			r.stop(err)
+		}
+	})
+	opening.Wait()
+	if err := r.Err(); err != nil {
+		cfg.Listener.Close()
+		r.Close()
+		return nil, err
+	}
+
+	r.metrics.register(r)
+	r.handleCalls()
+	r.net.Start()
+	// A failed node must fall silent at once, so that another takes over.
+	context.AfterFunc(r.ctx, func() {
+		r.cutOff.trip()
+		if r.Err() != nil {
+			r.net.Close()
+		}
+	})
+	r.running.Go(r.trans.deliver)
+	r.running.Go(r.trackLeader)
+	r.running.Go(r.detectSilence)
+	r.running.Go(joiner{r}.run)
+	r.running.Go(r.compact)
+	r.running.Go(r.saveCommitIndex)
+	return r, nil
+}
+
+func (r *Replica) open() (err error) {
+	opts := r.cfg.Storage
+	opts.OnFailure, opts.OnSync, opts.MayOverlap = r.halt, r.metrics.synced, r.mayOverlap
+	if r.store, err = storage.Open(r.cfg.DataDir, opts); err != nil {
+		return err
+	}
+	id, err := r.store.Identity(r.cfg.Name)
+	if err != nil {
+		return err
+	}
+	r.self = server{ID: id.ID(), Raft: r.cfg.RaftAddr, HTTP: r.cfg.HTTPAddr, Voter: true}
+	r.net = peer.New(peer.Config{
+		Listener: r.cfg.Listener, ID: string(r.self.ID), Tokens: r.cfg.Tokens, TLS: r.cfg.TLS, Dial: r.cfg.dial, Logger: r.log,
+	})
+	r.trans = newTransport(r)
+	if r.store.Seeded() {
+		if len(r.cfg.Peers) > 0 || r.cfg.Discover != nil {
+			return fmt.Errorf("the data folder %s was restored and founds a new cluster; "+
+				"start it without --peers and --join, and have the others join it", r.cfg.DataDir)
+		}
+		if id, err = r.store.Bootstrap(id, r.self.inRaft(), r.trans, fsm.New()); err != nil {
+			return err
+		}
+	}
+	r.identity.Store(&id)
+	r.applier = newApplier(r)
+	if err := r.startRaft(); err != nil {
+		return err
+	}
+	return r.resume()
+}
+
+func (r *Replica) startRaft() (err error) {
+	defer func() {
+		if p := recover(); p != nil { // as Raft does at a hole in the log
+			err = r.store.Explain("read the log", fmt.Errorf("it is %w: %v", record.ErrDamaged, p))
+		}
+	}()
+	r.raft, err = raft.NewRaft(raftConfig(r.self.ID, r.cfg.timeout, r.log), r.applier,
+		trimmedLog{r.store.Log, r}, r.store.Stable, r.store.Snapshots, r.trans)
+	return err
+}
+
+// halt stops the node and never returns. Raft must not learn of a failed write
+// or apply: it would panic, or go on as if nothing had happened.
+func (r *Replica) halt(err error) {
+	r.stop(err)
+	runtime.Goexit()
+}
+
+// Fail stops the replica for a reason that its owner met.
+func (r *Replica) Fail(err error) { r.stop(err) }
+
+// Machine returns the node's own copy of the state.
+func (r *Replica) Machine() *fsm.Machine { return r.machine }
+
+// Done is closed when the replica has failed or is being closed.
+func (r *Replica) Done() <-chan struct{} { return r.ctx.Done() }
+
+// Err returns why the replica failed, or nil if it has not.
+func (r *Replica) Err() error {
+	if err := context.Cause(r.ctx); !errors.Is(err, errClosed) {
+		return err
+	}
+	return nil
+}
+
+// Close stops the replica and releases its folder. Call [Replica.Leave] first.
+func (r *Replica) Close() error {
+	r.stop(errClosed)
+	// An entry in flight gets its answer first: after a shutdown Raft may give none.
+	within(2*electionTimeout, r.running.Wait)
+	if r.trans != nil {
+		r.trans.Close()
+		r.net.Close()
+	}
+	if r.store == nil {
+		return nil
+	}
+	patience := time.Minute // for a snapshot that is being written
+	if r.store.Stalled() {
+		patience = 0
+	}
+	closed := make(chan error, 1)
+	if !within(patience, func() {
+		if r.raft != nil {
+			_ = r.raft.Shutdown().Error() // always nil
+		}
+		closed <- r.store.Close()
+	}) {
+		return fmt.Errorf("the data folder %s is still held: its disk does not answer", r.cfg.DataDir)
+	}
+	return <-closed
+}
+
+// within reports whether f returned in time. If not, it is left running.
+func within(limit time.Duration, f func()) bool {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		f()
+	}()
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+// pause waits for d, and reports whether ctx is still alive.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// SetTokens replaces [Config.Tokens], and closes the connections of those that have gone.
+func (r *Replica) SetTokens(tokens []string) { r.net.SetTokens(tokens) }

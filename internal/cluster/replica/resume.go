@@ -1,0 +1,46 @@
+package replica
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/nsd/nsd/internal/table/record"
+)
+
+// Raft forgets at a restart what was committed, and applies nothing past the
+// snapshot until there is a leader. A node that is left alone should still answer
+// from what it held, so it notes now and then how far it had come.
+const saveCommitGap = 2 * time.Second
+
+// resume applies the log up to the saved commit index. Raft will offer those entries again.
+func (r *Replica) resume() error {
+	committed, err := r.store.CommitIndex()
+	if err != nil {
+		return err
+	}
+	first, err := r.store.Log.FirstIndex()
+	for index := max(r.machine.Index()+1, first); err == nil && index <= committed; index++ {
+		var entry raft.Log
+		switch err = r.store.Log.GetLog(index, &entry); {
+		case err != nil:
+			return r.store.Explain("read the log", fmt.Errorf("it is %w: entry %d is missing", record.ErrDamaged, index))
+		case entry.Type == raft.LogCommand:
+			r.applier.apply(&entry)
+		case entry.Type == raft.LogConfiguration:
+			r.applier.StoreConfiguration(index, raft.Configuration{})
+		}
+	}
+	return err
+}
+
+// saveCommitIndex saves the applied index while the node runs, and when it is closed.
+func (r *Replica) saveCommitIndex() {
+	for noted, running := r.machine.Index(), true; running; {
+		running = pause(r.ctx, saveCommitGap)
+		if index := r.machine.Index(); index > noted && r.Err() == nil && r.store.SetCommitIndex(index) == nil {
+			noted = index
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package sweep
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/testkit/proptest"
+)
+
+func TestMain(m *testing.M) { proptest.Main(m) }
+
+func read(t *testing.T, content string) (Table, error) {
+	path := filepath.Join(t.TempDir(), "table.csv")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return ReadTable(path)
+}
+
+func TestTablesAsPeopleSaveThem(t *testing.T) {
+	const clean = `{"model":"é","lr":"0,10"} {"model":"a\n\nb","lr":""}`
+	for name, c := range map[string]struct{ content, want string }{
+		"commas":              {"model,lr\né,\"0,10\"\n\"a\n\nb\",\n", clean},
+		"semicolons":          {"model;lr\né;0,10\n\"a\n\nb\";", clean},
+		"tabs":                {"model\tlr\né\t0,10\n\"a\n\nb\"\t\n", clean},
+		"mark, CRLF, quotes":  {"\ufeff\"model\";\"lr\"\r\né;0,10\r\n\"a\r\n\r\nb\";\r\n", clean},
+		"empty rows":          {"\n;\nmodel;lr\n \né;0,10\n;;;\n\"a\n\nb\";\n\n", clean},
+		"empty columns":       {";model;lr;;\n;é;0,10;;\n;\"a\n\nb\";;;\n", clean},
+		"spaces around names": {"model ; lr\né;0,10\n\"a\n\nb\";\n", clean},
+		"comma and space":     {"model, lr\né, \"0,10\"\n\"a\n\nb\", \n", clean},
+		"a named separator":   {"sep=;\nmodel;lr\né;0,10\n\"a\n\nb\";\n", clean},
+		"UTF-16":              {"\xff\xfea\x00\t\x00b\x00\n\x00\xe9\x00\t\x001\x00", `{"a":"é","b":"1"}`},
+		"a comma in a name":   {"w, h;n\n3x4;1\n", `{"w, h":"3x4","n":"1"}`},
+		"one column":          {"lr\n0,1\n1e-3\n\"a,b\"\n", `{"lr":"0,1"} {"lr":"1e-3"} {"lr":"a,b"}`},
+		"values stay":         {"a,b,c\n007, x ,<&>\n", `{"a":"007","b":" x ","c":"<&>"}`},
+		"no rows":             {"a,b\n", ``},
+		"nothing":             {",\n", ``},
+	} {
+		table, err := read(t, c.content)
+		if got := bytes.Join(table.Payloads, []byte(" ")); err != nil || string(got) != c.want {
+			t.Errorf("%s: got %s, %v", name, got, err)
+		}
+	}
+}
+
+func TestABadTableNamesTheLineAndTheCause(t *testing.T) {
+	for _, c := range []struct {
+		content string
+		line    int
+		cause   string
+	}{
+		{"My sweep\n\nmodel,lr\na,1\n", 3, "if line 1 is a title"},
+		{"My sweep\nMarch\nmodel;lr\na;1\n", 3, "if line 1 is a title"},
+		{"My sweep\n\"model\";\"lr\"\n", 2, "if line 1 is a title"},
+		{"My sweep, March\nmodel\tlr\na\t1\n", 2, "if line 1 is a title"},
+		{"My sweep,,\nmodel,lr,seed\na,1,2\n", 1, "if this line is a title"},
+		{",model\n0,a\n", 1, "index=False"},
+		{"\na,b, a\n1,2,3\n", 2, `columns 1 and 3 are both named "a"`},
+		{"a,b\n\"1\n\",2\n3\n", 4, "has 1 field, but the header on line 1 has 2"},
+		{"a,b\n1,2\n1,0,5\n", 3, "in quotes"},
+		{"a,b\n1,2\na,b\n", 3, "repeats the header"},
+		{"a,b\n1,\"2\n3,4\n", 2, "not closed"},
+		{"a,b\n1, \"2\"\n", 2, "quote is misplaced"},
+		{"a,b;c\n1,2;3\n", 1, "could be the separator"},
+		{"a,b\n1,caf\xe9\n", 2, "UTF-8"},
+		{"a\x00,\x00b\x00\n\x00", 1, "UTF-8"},
+		{"a,b\r1,2\r", 1, "carriage return"},
+		{"a\n\"" + strings.Repeat("x\n", api.MaxValueBytes/2) + "\"\n", 2, "the limit is 262144"},
+	} {
+		table, err := read(t, c.content)
+		if text := fmt.Sprint(err); !strings.Contains(text, fmt.Sprintf("table.csv, line %d: ", c.line)) ||
+			!strings.Contains(text, c.cause) || table.Payloads != nil {
+			t.Errorf("%.50q: got %v; want line %d and %q", c.content, err, c.line, c.cause)
+		}
+	}
+}
+
+func TestWhatMayBeAMistakeIsPointedOut(t *testing.T) {
+	table, _ := parseTable("resnet,0.1\nvit, 0.2\n")
+	if got := fmt.Sprint(table.Warnings); !strings.Contains(got, "the number 0.1") || !strings.Contains(got, `" 0.2" on line 2`) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnyValuesComeBack(t *testing.T) {
+	aValue := rapid.StringOfN(rapid.RuneFrom([]rune("a1é ,;\t\n\"\\{}")), 0, 5, -1)
+	rapid.Check(t, func(t *rapid.T) {
+		values := append(rapid.SliceOfN(aValue, 2, 2).Draw(t, "values"), "last")
+		var text strings.Builder
+		w := csv.NewWriter(&text)
+		w.Comma = rapid.RuneFrom([]rune(separators)).Draw(t, "separator")
+		_ = w.WriteAll([][]string{{"x", "y", "z"}, values})
+		table, err := parseTable(text.String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if row, ok := ParseRow(table.Payloads[0]); !ok || !slices.Equal(row.Values, values) || !slices.Equal(row.Header, table.Header) {
+			t.Fatalf("got %q", row)
+		}
+	})
+}
+
+func TestOtherJSONIsNoRow(t *testing.T) {
+	for _, payload := range []string{``, `{}`, `{"a"`, `{"a":1}`, `{"a": "1"}`, `{"a":"1"} `, `{"a":"1","a":"2"}`, `{"a":"1","b":{}}`, "{\"a\":\"\xff\"}"} {
+		if row, ok := ParseRow([]byte(payload)); ok {
+			t.Errorf("%q gave %q", payload, row)
+		}
+	}
+}
+
+func TestResultsKeepEachValueUnderItsName(t *testing.T) {
+	headers := map[string]bool{}
+	for _, h := range []Header{{"lr", "state"}, {"nsd_state", "lr", "=payload"}} {
+		key, _ := h.Meta()
+		headers[key] = true
+	}
+	start := time.Unix(1, 0)
+	var got strings.Builder
+	err := WriteResults(&got, []api.Task{
+		{
+			Payload: []byte(`{"lr":"-1e-3","state":"-0,5"}`), State: api.Done, Attempt: 1, Result: []byte("a\nb\n"),
+			Host: "n1", StartedAt: start, EndedAt: start.Add(1500 * time.Millisecond),
+		},
+		{Task: 1, Payload: []byte(`{"nsd_state":"x;=1+1","lr":"-1+1","=payload":" @a"}`), State: api.Dead, Attempt: 3, Message: "\"\xff"},
+		{Task: 2, Payload: []byte(`{"lr":"1"}`), State: api.Running, Attempt: 1, Host: "n2", StartedAt: start},
+	}, headers)
+	const want = `lr,state,nsd_state,'=payload,payload,task,nsd_nsd_state,attempts,host,seconds,result,message
+-1e-3,"-0,5",,,,0,done,1,n1,1.500,"a
+b",
+'-1+1,,"x;=1+1",' @a,,1,dead,3,,,,"""` + "\ufffd" + `"
+,,,,"{""lr"":""1""}",2,running,1,n2,,,
+`
+	if err != nil || got.String() != want {
+		t.Errorf("got %v and\n%s", err, &got)
+	}
+}
