@@ -117,7 +117,7 @@ linters:
             - github.com/nsd/nsd/client
             - github.com/nsd/nsd/internal/certpool
             - github.com/nsd/nsd/internal/lines
-            - github.com/nsd/nsd/internal/pmi
+            - github.com/nsd/nsd/internal/launch/mpi
             - github.com/nsd/nsd/internal/retry
   exclusions:
     presets: [std-error-handling]

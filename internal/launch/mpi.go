@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/pmi"
+	"github.com/nsd/nsd/internal/launch/mpi"
 )
 
 const frameworkMPI = "mpi"
@@ -33,7 +33,7 @@ type mpiGeneration struct {
 	*Generation
 	ctx     context.Context // ends when the children are gone
 	stopped context.Context // ends before, when they are told to stop
-	names   *pmi.Names
+	names   *mpi.Names
 
 	spawns       atomic.Int64 // so far
 	spawnedRanks atomic.Int64 // that have not ended
@@ -48,16 +48,16 @@ func prepareMPI(ctx context.Context, g *Generation) error {
 	if err != nil {
 		return Fatal(err)
 	}
-	m := &mpiGeneration{Generation: g, ctx: ctx, names: pmi.NewNames(l.client, g.Member)}
+	m := &mpiGeneration{Generation: g, ctx: ctx, names: mpi.NewNames(l.client, g.Member)}
 	m.stopped, g.onStop = context.WithCancel(ctx)
 	g.Defer(m.close)
 	m.cleanUpOnDeath()
 
-	cfg := pmi.Config{World: pmi.NewWorld(len(g.Processes))}
+	cfg := mpi.Config{World: mpi.NewWorld(len(g.Processes))}
 	if g.Member.Size > 1 {
-		cfg.Exchange = pmi.NewExchange(l.client, g.Session)
+		cfg.Exchange = mpi.NewExchange(l.client, g.Session)
 		g.Defer(func() { m.closeExchange(cfg.Exchange) })
-		if cfg.World, err = cfg.Exchange.World(ctx); pmi.GenerationOver(err) {
+		if cfg.World, err = cfg.Exchange.World(ctx); mpi.GenerationOver(err) {
 			g.Processes = nil // and the job says why
 			return nil
 		} else if err != nil {
@@ -89,20 +89,20 @@ type mpiWorld struct {
 	// finish is called once the ranks have succeeded on all nodes.
 	finish func(spokePMI bool)
 
-	server *pmi.Server
+	server *mpi.Server
 	left   atomic.Int64 // processes that have yet to succeed
 }
 
 // serve connects the processes of w, which have yet to start, to a new PMI server.
-func (m *mpiGeneration) serve(w *mpiWorld, cfg pmi.Config) error {
+func (m *mpiGeneration) serve(w *mpiWorld, cfg mpi.Config) error {
 	cfg.Ranks, cfg.Names, cfg.Stopping = len(w.processes), m.names, m.stopped.Done()
-	cfg.Spawn = func(ctx context.Context, rank int, req pmi.Spawn) error {
+	cfg.Spawn = func(ctx context.Context, rank int, req mpi.Spawn) error {
 		return m.spawn(ctx, w.processes[rank-w.first], req)
 	}
 	cfg.Fail = func(rank int, err error) { m.failProcess(w.processes[rank-w.first], err) }
 	cfg.Warn = func(err error) { m.Notef("%v", err) }
 	cfg.Leftover = m.removeLater
-	w.server = pmi.NewServer(cfg)
+	w.server = mpi.NewServer(cfg)
 	w.left.Store(int64(len(w.processes)))
 
 	m.Defer(w.server.Close)
@@ -136,7 +136,7 @@ func (m *mpiGeneration) removeLater(path string) {
 }
 
 // exited holds a world's last process back until the other nodes' have succeeded too.
-func (m *mpiGeneration) exited(w *mpiWorld, p *Process, rank *pmi.Rank, err error) error {
+func (m *mpiGeneration) exited(w *mpiWorld, p *Process, rank *mpi.Rank, err error) error {
 	if rank.Drain(); err != nil {
 		return err
 	}
@@ -185,7 +185,7 @@ func (m *mpiGeneration) failUnlessDoneSoon(p *Process, err error) {
 
 // closeExchange deletes nothing from a generation that goes on without this node,
 // whose own keys go when it leaves.
-func (m *mpiGeneration) closeExchange(e *pmi.Exchange) {
+func (m *mpiGeneration) closeExchange(e *mpi.Exchange) {
 	if job := m.launcher.job; closed(m.succeeded) || job.Generation != m.Member.Generation || job.State.Closed() {
 		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 		defer cancel()

@@ -7,13 +7,13 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/pmi"
+	"github.com/nsd/nsd/internal/launch/mpi"
 )
 
 // CleanUpMPI removes what lost launchers have left of a job's generations up to last,
 // which must be over: it deletes their published names, and fails their spawned jobs.
 func CleanUpMPI(ctx context.Context, cl *client.Client, job uint32, last uint64) error {
-	return cmp.Or(pmi.DeleteNames(ctx, cl, job, last), abortSpawnedJobs(ctx, cl, job, last))
+	return cmp.Or(mpi.DeleteNames(ctx, cl, job, last), abortSpawnedJobs(ctx, cl, job, last))
 }
 
 // cleanUpOnDeath has the guardian call [CleanUpMPI], as there may be no other launcher.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/pmi"
+	"github.com/nsd/nsd/internal/launch/mpi"
 )
 
 // maxSpawnedRanks is how many spawned ranks may run on a node at a time.
@@ -25,7 +25,7 @@ var errNoInit = fmt.Errorf("exited without MPI_Init, and other ranks still ran %
 
 // spawn starts a child job on this node, for MPI_Comm_spawn by the process from.
 // Its ranks are children of the generation like the others.
-func (m *mpiGeneration) spawn(ctx context.Context, from *Process, req pmi.Spawn) error {
+func (m *mpiGeneration) spawn(ctx context.Context, from *Process, req mpi.Spawn) error {
 	var size int64
 	for _, program := range req.Programs {
 		size += int64(program.Ranks)
@@ -58,7 +58,7 @@ func (m *mpiGeneration) spawn(ctx context.Context, from *Process, req pmi.Spawn)
 		close(succeeded)
 	}
 	m.spawned.Go(func() { m.followChildJob(session, succeeded) })
-	if err = m.serve(w, pmi.Config{World: pmi.NewWorld(w.size), Values: req.Values}); err == nil {
+	if err = m.serve(w, mpi.Config{World: mpi.NewWorld(w.size), Values: req.Values}); err == nil {
 		for _, p := range w.processes {
 			err = cmp.Or(err, m.Start(p))
 		}
@@ -70,7 +70,7 @@ func (m *mpiGeneration) spawn(ctx context.Context, from *Process, req pmi.Spawn)
 }
 
 // spawnedWorld returns ranks that inherit the folder and variables of the one that asked.
-func spawnedWorld(from *Process, programs []pmi.Program) (*mpiWorld, error) {
+func spawnedWorld(from *Process, programs []mpi.Program) (*mpiWorld, error) {
 	w := &mpiWorld{}
 	for app, program := range programs {
 		dir := from.Dir

@@ -1,4 +1,4 @@
-package pmi
+package mpi
 
 import (
 	"fmt"

@@ -1,11 +1,11 @@
-// Package pmi serves PMI 1.1, through which the ranks of MPICH and its relatives
+// Package mpi serves PMI 1.1, through which the ranks of MPICH and its relatives
 // find each other.
 //
 // A [Server] answers the ranks that one launcher runs. It holds their puts, trades
 // them with the other launchers through an [Exchange] at each barrier, and answers
 // gets from memory. So the cluster's work grows with launchers, and not with ranks.
 // [Names] keeps what MPI_Publish_name stores.
-package pmi
+package mpi
 
 import (
 	"context"
