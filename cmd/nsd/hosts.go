@@ -45,7 +45,6 @@ func (c *runCmd) readHosts() (err error) {
 	case c.ID != "" || c.IP != "" || c.Rank != nil:
 		return fmt.Errorf("--id, --ip and --rank describe one node, and do not go with %s", flag)
 	}
-	c.Rsh = strings.TrimSpace(c.Rsh)
 	c.replaceSlots()
 	return nil
 }
@@ -62,7 +61,7 @@ func (c *runCmd) replaceSlots() {
 
 func (c *runCmd) runOnHosts(ctx context.Context, cl *client.Client, cfg launch.RunConfig) error {
 	return hosts.Run(ctx, cl, hosts.Config{
-		Hosts: c.list, Rsh: c.Rsh, Version: nsd.Version(), Connection: &hostConnection{c.connection}, Launcher: cfg,
+		Hosts: c.list, Reach: hosts.Shell(c.Rsh), Version: nsd.Version(), Connection: &hostConnection{c.connection}, Launcher: cfg,
 	})
 }
 

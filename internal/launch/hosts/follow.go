@@ -74,7 +74,7 @@ func (s *starter) noteEnd(ctx context.Context, l *link, o *outcome) {
 	case !o.isKnown() && len(s.links) < needed && needed <= len(s.Hosts):
 		// If the job has yet to form, the others would wait for this one in vain.
 		if job, err := s.client.Job(ctx, s.job); err == nil && job.State == api.Forming && job.Generation == 1 {
-			why := fmt.Sprintf("on %s: %.1000s", l.host, l.err)
+			why := fmt.Sprintf("on %s: %.1000s", l.host.Name, l.err)
 			if _, err := s.client.Abort(ctx, s.job, why); err == nil { // or else their join times out
 				o.failure = fmt.Errorf("job %q failed: %s", s.Launcher.Job, why)
 			}

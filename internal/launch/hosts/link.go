@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os/exec"
+	"os"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -24,7 +24,7 @@ const hangUpTime = time.Second
 // A link is the starter's end of the remote shell to one host.
 type link struct {
 	*starter
-	host      string
+	host      Host
 	orders    chan order
 	tookInput chan struct{}
 	hangUp    context.CancelFunc
@@ -37,22 +37,11 @@ type link struct {
 	err      error
 }
 
-// shellCommand lets sh split Rsh into words, so that it may have options and quotes.
-func (s *starter) shellCommand(host string) *exec.Cmd {
-	if s.Rsh == "" && host == "localhost" {
-		return exec.Command(s.program, Command)
-	}
-	remote := "'" + strings.ReplaceAll(s.program, "'", `'\''`) + "' " + Command
-	return exec.Command("/bin/sh", "-c", "exec "+s.shell()+` "$@"`, "sh", host, remote)
-}
-
-func (s *starter) shell() string { return cmp.Or(s.Rsh, "ssh") }
-
 // run returns the launcher's outcome, once the remote shell has ended.
 func (l *link) run(ctx context.Context, s setup) error {
 	complaints := &lineBuffer{pass: l.relayNotes}
 	defer complaints.flush()
-	cmd := l.shellCommand(l.host)
+	cmd := l.Reach.command(l.host, l.program, Command)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C must not cut the link while the children stop
 	cmd.Stderr, cmd.WaitDelay = complaints, hangUpTime
 	stdin, errIn := cmd.StdinPipe()
@@ -83,7 +72,7 @@ func (l *link) run(ctx context.Context, s setup) error {
 	case err != nil:
 		return err
 	case !last.Ended:
-		return l.explainEnd(cmd)
+		return l.explainEnd(cmd.ProcessState)
 	case last.Unreachable:
 		return unreachableError(last.Error)
 	case last.Error != "":
@@ -98,19 +87,12 @@ type unreachableError string
 func (e unreachableError) Error() string { return string(e) }
 func (e unreachableError) Unwrap() error { return api.Unavailable }
 
-func (l *link) explainEnd(cmd *exec.Cmd) error {
-	shell := strings.Fields(l.shell())[0]
-	end := fmt.Sprintf("%s ended with %v", shell, cmd.ProcessState)
-	_, missing := exec.LookPath(shell)
-	switch code := cmd.ProcessState.ExitCode(); {
-	case l.wasReady:
+func (l *link) explainEnd(state *os.ProcessState) error {
+	end := fmt.Sprintf("%s ended with %v", l.Reach.name(), state)
+	if l.wasReady {
 		return fmt.Errorf("the launcher or its connection was lost: %s", end)
-	case missing != nil && !strings.ContainsAny(shell, `'"\$~`): // or else sh has made another word of it
-		return fmt.Errorf("this machine cannot run %s; install it, or give another --rsh", shell)
-	case code == 255: // which ssh keeps for its own failures
-		return fmt.Errorf("%s; the host must be reachable, with a login that asks no questions", end)
 	}
-	return fmt.Errorf("%s; the host needs nsd %s at %s", end, l.Version, l.program)
+	return fmt.Errorf("%s; %s", end, cmp.Or(l.Reach.explain(state.ExitCode()), "the host needs nsd "+l.Version+" at "+l.program))
 }
 
 // write sends the setup and then orders. Why a write failed shows in how the shell ends.
@@ -199,7 +181,7 @@ func (l *link) awaitGreeting(stdout *bufio.Reader) (version string, greeted bool
 func (l *link) relayNotes(text []byte) {
 	for line := range bytes.Lines(text) {
 		if line = bytes.TrimSpace(line); len(line) > 0 {
-			l.notef("%s: %s", l.host, bytes.TrimPrefix(line, []byte("nsd: ")))
+			l.notef("%s: %s", l.host.Name, bytes.TrimPrefix(line, []byte("nsd: ")))
 		}
 	}
 }

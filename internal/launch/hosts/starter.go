@@ -20,7 +20,7 @@ import (
 // Config describes a job on many hosts.
 type Config struct {
 	Hosts      []Host
-	Rsh        string // the remote shell; ssh by default
+	Reach      Reach
 	Version    string // of nsd, which the hosts must have too
 	Connection Connection
 	// Launcher is what every host runs, with that host's slots and IP. Its files are the starter's.
@@ -91,13 +91,13 @@ func (s *starter) connect(ctx context.Context) (err error) {
 		firstRank += h.Slots
 		ctx, hangUp := context.WithCancel(ctx)
 		l := &link{
-			starter: s, host: h.Name, hangUp: hangUp,
+			starter: s, host: h, hangUp: hangUp,
 			orders: make(chan order, 16), tookInput: make(chan struct{}, 1), closed: make(chan struct{}),
 		}
 		s.links = append(s.links, l)
 		go func() {
 			if l.err = l.run(ctx, own); l.err != nil && l.wasReady && s.following.Load() && !s.Launcher.IsAboutJob(l.err) {
-				s.notef("%s: %v", l.host, l.err)
+				s.notef("%s: %v", l.host.Name, l.err)
 			}
 			close(l.closed)
 			s.ended <- l
@@ -127,7 +127,7 @@ func (s *starter) awaitReady() error {
 			waiting = without(waiting, l)
 		case l := <-s.ended:
 			waiting, s.links = without(waiting, l), without(s.links, l)
-			err := fmt.Errorf("cannot start the job on %s: %w", l.host, l.err)
+			err := fmt.Errorf("cannot start the job on %s: %w", l.host.Name, l.err)
 			if len(s.links) < int(s.Launcher.MinNodes) {
 				return err
 			}
@@ -159,7 +159,7 @@ func (s *starter) start(ctx context.Context) error {
 	for _, l := range s.links {
 		l.send(order{Join: &job.Job})
 	}
-	if first := s.links[0]; first.host == s.Hosts[0].Name && s.hasInput() {
+	if first := s.links[0]; first.host.Name == s.Hosts[0].Name && s.hasInput() {
 		go first.sendInput(s.Launcher.Stdin)
 	}
 	return nil
@@ -208,7 +208,7 @@ func names(links []*link) string {
 	const most = 5
 	var hosts []string
 	for _, l := range links[:min(len(links), most)] {
-		hosts = append(hosts, l.host)
+		hosts = append(hosts, l.host.Name)
 	}
 	if len(links) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(hosts, ", "), len(links)-most)
