@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/nsd/nsd/internal/launch/hosts/hostlist"
 	"github.com/nsd/nsd/internal/lines"
 )
 
@@ -16,6 +18,9 @@ const (
 	maxHosts     = 4096 // each costs the starter a process
 	maxSlots     = math.MaxUint16
 	maxLineBytes = 4096
+	// A scheduler writes a line for each core, and a file that was given by mistake may have no end.
+	maxEntries   = 1 << 20
+	maxFileBytes = 32 << 20
 )
 
 // A Host is a machine on which to start a launcher.
@@ -28,7 +33,7 @@ type Host struct {
 // Parse reads hosts with commas between them.
 func Parse(text string) ([]Host, error) {
 	var l list
-	for entry := range strings.SplitSeq(text, ",") {
+	for _, entry := range hostlist.Split(text) {
 		if err := l.add(entry); err != nil {
 			return nil, err
 		}
@@ -38,8 +43,15 @@ func Parse(text string) ([]Host, error) {
 
 // ReadFile reads a host file of Hydra or Open MPI.
 func ReadFile(path string) ([]Host, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes {
+		return nil, fmt.Errorf("%s: %w", path, errFileSize)
+	}
 	var l list
-	if err := lines.Read(path, maxLineBytes, func(line string) error {
+	size := 0
+	if err := lines.ReadAll(path, maxLineBytes, func(line string) error {
+		if size += len(line) + 1; size > maxFileBytes {
+			return errFileSize
+		}
 		entry, _, _ := strings.Cut(line, "#")
 		return l.add(entry)
 	}); err != nil {
@@ -48,20 +60,44 @@ func ReadFile(path string) ([]Host, error) {
 	return l.result()
 }
 
+var errFileSize = fmt.Errorf("the file is larger than the limit of %d MiB", maxFileBytes>>20)
+
 type list struct {
-	hosts []Host
-	index map[string]int
+	hosts   []Host
+	index   map[string]int
+	entries int
 }
 
-// add sums the slots of a host that comes again, since schedulers write a line for each slot.
+// add takes a host or a range of them, and then any options.
 func (l *list) add(entry string) error {
-	if strings.TrimSpace(entry) == "" {
+	if strings.Contains(entry, "=") {
+		entry = spacedEquals.ReplaceAllString(entry, "=")
+	}
+	words := strings.Fields(entry)
+	if len(words) == 0 {
 		return nil
 	}
-	h, err := parseHost(entry)
+	names, err := hostlist.Expand(words[0], maxHosts)
 	if err != nil {
 		return err
 	}
+	if l.entries += len(names); l.entries > maxEntries {
+		return fmt.Errorf("hosts are named more than %d times", maxEntries)
+	}
+	for _, name := range names {
+		h, err := parseHost(name, words[1:])
+		if err == nil {
+			err = l.merge(h)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// merge sums the slots of a host that comes again, since schedulers write a line for each slot.
+func (l *list) merge(h Host) error {
 	if l.index == nil {
 		l.index = map[string]int{}
 	}
@@ -95,11 +131,9 @@ var (
 	spacedEquals = regexp.MustCompile(`\s*=\s*`)
 )
 
-// parseHost reads HOST or HOST:SLOTS, and then any options.
-func parseHost(entry string) (h Host, err error) {
-	words := strings.Fields(spacedEquals.ReplaceAllString(entry, "="))
-	options := words[1:]
-	h.Name = words[0]
+// parseHost reads HOST or HOST:SLOTS, and its options.
+func parseHost(word string, options []string) (h Host, err error) {
+	h.Name = word
 	if m := hostAndSlots.FindStringSubmatch(h.Name); m != nil {
 		if h.Name = m[1] + m[2] + m[3]; m[4] != "" {
 			options = append(options, "slots="+m[4][1:])
