@@ -23,7 +23,7 @@ func (t *tx) claimTasks(op api.ClaimTasks) (api.Claim, error) {
 			e.Release(op.Incarnation, op.Holding)
 		}
 		grows := t.Tasks.Claimable(op.Job) > 0 || op.SkipFailed && !t.Tasks.HasWorker(op.Job, op.Member)
-		if t.Format() >= quotaFormat && !claim.Shutdown && grows {
+		if t.Format() >= 2 && !claim.Shutdown && grows {
 			claim.NoSpace = t.atQuota()
 		}
 		if !claim.Shutdown && claim.NoSpace == "" {
@@ -35,12 +35,7 @@ func (t *tx) claimTasks(op api.ClaimTasks) (api.Claim, error) {
 	return claim, nil
 }
 
-func claimFormat(op api.ClaimTasks) int {
-	if op.SkipFailed || op.Ahead {
-		return second(op)
-	}
-	return record.FirstFormat
-}
+func skipsOrClaimsAhead(op api.ClaimTasks) bool { return op.SkipFailed || op.Ahead }
 
 // DecodeClaim returns the claim and the key of an encoded command that is one claim.
 func DecodeClaim(command []byte) (op api.ClaimTasks, key string, ok bool) {

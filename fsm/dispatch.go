@@ -13,20 +13,20 @@ var operations = tableOf(
 	row((*tx).addNodes).needsSpace(nodeIsNew).clusterWide().sized(func(_ *tx, op api.AddNodes) int64 { return sizeOfNames(op.Names) }),
 	row((*tx).createJob).needsSpace(jobIsNew),
 	row((*tx).deleteJob).alwaysFits(),
-	row((*tx).pruneJobs).alwaysFits().needsFormat(second),
+	row((*tx).pruneJobs).alwaysFits().needsFormat(2),
 	row((*tx).reserveVpids),
 	row((*tx).createName).needsSpace(always),
 	row((*tx).setLimits).alwaysFits(),
 
 	row((*tx).register).needsSpace(memberIsNew).elseMargin().
 		heartbeatOf(func(op api.Register) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
-	row((*tx).unregister).alwaysFits().needsFormat(unregisterFormat).
+	row((*tx).unregister).alwaysFits().needsFormatIf(2, givesReason).
 		heartbeatOf(func(op api.Unregister) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
-	row((*tx).reform).needsFormat(reformFormat),
-	row((*tx).abort).needsFormat(abortFormat),
-	row((*tx).cancelJob).alwaysFits().needsFormat(second),
-	row((*tx).exclude).needsFormat(second),
-	row((*tx).addOutput).needsFormat(second),
+	row((*tx).reform).needsFormatIf(2, givesMemberOrOutput),
+	row((*tx).abort).needsFormatIf(2, givesFailure),
+	row((*tx).cancelJob).alwaysFits().needsFormat(2),
+	row((*tx).exclude).needsFormat(2),
+	row((*tx).addOutput).needsFormat(2),
 	row((*tx).joinGroup).needsSpace(groupGrows).
 		heartbeatOf(func(op api.JoinGroup) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
 	row((*tx).leaveGroup).alwaysFits().
@@ -41,22 +41,22 @@ var operations = tableOf(
 	row((*tx).deleteMetaPrefix).alwaysFits(),
 
 	row((*tx).submitTasks).needsSpace(taskIsNew),
-	row((*tx).claimTasks).needsSpace(never).needsFormat(claimFormat).
+	row((*tx).claimTasks).needsSpace(never).needsFormatIf(2, skipsOrClaimsAhead).
 		heartbeatOf(func(op api.ClaimTasks) api.Heartbeat { return member(op.Job, op.Member, op.Incarnation) }),
 	row((*tx).completeTask),
 	row((*tx).failTask),
 	row((*tx).rejectTask),
-	row((*tx).cancelTask).alwaysFits().needsFormat(cancelTaskFormat),
+	row((*tx).cancelTask).alwaysFits().needsFormatIf(2, sparesOtherStates),
 	row((*tx).deleteTasks).alwaysFits(),
 	row((*tx).retryTasks).sized(func(t *tx, op api.RetryTasks) int64 { return t.Tasks.RetryBytes(op.Job) }),
-	row((*tx).retryTask).needsFormat(second),
+	row((*tx).retryTask).needsFormat(2),
 	row((*tx).drainQueue),
 	row((*tx).resumeQueue),
 
-	row((*tx).putNamespace).needsFormat(second).needsSpace(namespaceIsNew).clusterWide(),
-	row((*tx).deleteNamespace).alwaysFits().needsFormat(second),
-	row((*tx).putToken).needsFormat(second).needsSpace(tokenIsNew).clusterWide(),
-	row((*tx).deleteToken).alwaysFits().needsFormat(second),
+	row((*tx).putNamespace).needsFormat(2).needsSpace(namespaceIsNew).clusterWide(),
+	row((*tx).deleteNamespace).alwaysFits().needsFormat(2),
+	row((*tx).putToken).needsFormat(2).needsSpace(tokenIsNew).clusterWide(),
+	row((*tx).deleteToken).alwaysFits().needsFormat(2),
 
 	row((*tx).silence).alwaysFits(),
 	row((*tx).heard).alwaysFits(),
@@ -67,9 +67,6 @@ func always[Op any](*tx, Op) bool { return true }
 
 // never is for an operation that looks at the quota itself.
 func never[Op any](*tx, Op) bool { return false }
-
-// second is the format of an operation that format 1 does not have.
-func second[Op any](Op) int { return 2 }
 
 func member(job uint32, id string, incarnation uint64) api.Heartbeat {
 	return api.Heartbeat{Job: job, ID: id, Incarnation: incarnation}

@@ -29,7 +29,7 @@ type Header struct {
 
 // Entry returns a log entry of encoded commands. One with none is a tick.
 func (h Header) Entry(commands [][]byte) []byte {
-	return record.SealAs(max(h.Format, record.FirstFormat), h, commands)
+	return record.SealAs(max(h.Format, 1), h, commands)
 }
 
 // A Command is one request: valid operations that are applied in order.
@@ -104,7 +104,7 @@ func (c Command) Repeatable() bool {
 // CheckFormat refuses a command that a cluster at format cannot apply. The node
 // that submits it must check, since a leader of an older release logs it unread.
 func (c Command) CheckFormat(format int) error {
-	if format < state.NamespaceFormat && (!c.inDefault() || c.Owner != "") {
+	if format < 2 && (!c.inDefault() || c.Owner != "") {
 		return state.NeedsUpgrade("a namespace")
 	}
 	for _, op := range c.Ops {

@@ -138,6 +138,7 @@ func roundTrip(t rapid.TB, c Command, outcome Outcome) {
 	t.Helper()
 	decoded, err := c.DecodeOutcome(outcome.Encode())
 	must(t, err)
+	outcome.Namespace = "" // which is not sent
 	equal(t, decoded, outcome)
 }
 

@@ -15,7 +15,7 @@ func (t *tx) jobTime(job uint32) int64 {
 // Many events come of what cannot be refused, so past the quota's margin one is
 // not kept, and has no seq.
 func (t *tx) record(job uint32, e api.Event) api.Event {
-	if !t.HasHistory() {
+	if t.Format() < 2 {
 		return e
 	}
 	switch e.At = t.History.Stamp(job, e.Kind, t.jobTime(job)); e.Kind {
@@ -38,7 +38,7 @@ func (t *tx) reindex(job uint32) {
 
 // resetIdle makes a prune count a job's idle time from now.
 func (t *tx) resetIdle(job uint32) {
-	if t.HasHistory() {
+	if t.Format() >= 2 {
 		t.History.ResetIdle(job, t.NowMs)
 	}
 }
@@ -60,17 +60,8 @@ func (t *tx) addOutput(op api.AddOutput) (api.Empty, error) {
 	return api.Empty{}, nil
 }
 
-// A released server would not read the fields that these look at.
+func givesMemberOrOutput(op api.Reform) bool { return op.Member != "" || op.Output != "" }
 
-func reformFormat(op api.Reform) int { return secondIf(op.Member != "" || op.Output != "") }
+func givesFailure(op api.Abort) bool { return op.Generation != 0 || op.Failure != nil }
 
-func abortFormat(op api.Abort) int { return secondIf(op.Generation != 0 || op.Failure != nil) }
-
-func unregisterFormat(op api.Unregister) int { return secondIf(op.Reason != "") }
-
-func secondIf(isNew bool) int {
-	if isNew {
-		return 2
-	}
-	return 1
-}
+func givesReason(op api.Unregister) bool { return op.Reason != "" }

@@ -19,7 +19,7 @@ var oneWorker = map[string]api.Role{"w": {Min: 1}}
 
 func historyNode(t testing.TB) node {
 	n := newNode(t)
-	n.at(0, state.Upgrade{Format: history.Format})
+	n.at(0, state.Upgrade{Format: 2})
 	return n
 }
 
@@ -142,7 +142,7 @@ func TestAJobFromBeforeTheUpgrade(t *testing.T) {
 		equal(t, codeOf(api.AsError(keyed("", op).CheckFormat(1))), api.Conflict)
 	}
 	n.tick(1e6)
-	n.at(0, state.Upgrade{Format: history.Format})
+	n.at(0, state.Upgrade{Format: 2})
 	n.at(1000, api.CreateJob{Name: new("old"), Renew: true})
 	must(t, n.Restore(bytes.NewReader(n.snapshot())))
 

@@ -22,7 +22,7 @@ func (t *tx) createJob(op api.CreateJob) (api.Job, error) {
 		return api.Job{}, err
 	}
 	if renewed {
-		if t.HasHistory() {
+		if t.Format() >= 2 {
 			t.History.SetLabel(former.Job, former.Name)
 		}
 		t.reindex(former.Job)

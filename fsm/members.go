@@ -74,7 +74,7 @@ type membershipEnv struct{ t *tx }
 
 func (w membershipEnv) NowMs() int64 { return w.t.NowMs }
 
-func (w membershipEnv) HasHistory() bool { return w.t.HasHistory() }
+func (w membershipEnv) Format() int { return w.t.Format() }
 
 func (w membershipEnv) Record(job uint32, e api.Event) api.Event { return w.t.record(job, e) }
 

@@ -36,7 +36,7 @@ func row[Op api.Op, Reply any](apply func(*tx, Op) (Reply, error)) typedRow[Op] 
 		decode:      func(data []byte) (api.Op, []byte, error) { return decode[Op](data) },
 		decodeReply: func(data []byte) (any, []byte, error) { return decode[Reply](data) },
 		run:         func(t *tx, op api.Op) (any, error) { return apply(t, op.(Op)) },
-		format:      func(api.Op) int { return record.FirstFormat },
+		format:      func(api.Op) int { return 1 },
 		grows:       func(*tx, api.Op) bool { return false },
 		size:        func(*tx, api.Op) int64 { return 0 },
 		finishes:    true,
@@ -76,8 +76,19 @@ func (r typedRow[Op]) clusterWide() typedRow[Op] {
 }
 
 // needsFormat says which format a cluster must have reached for the operation.
-func (r typedRow[Op]) needsFormat(least func(Op) int) typedRow[Op] {
-	r.format = func(op api.Op) int { return least(op.(Op)) }
+func (r typedRow[Op]) needsFormat(format int) typedRow[Op] {
+	return r.needsFormatIf(format, func(Op) bool { return true })
+}
+
+// needsFormatIf is needsFormat for the fields that a format added. A row may have several.
+func (r typedRow[Op]) needsFormatIf(format int, usesField func(Op) bool) typedRow[Op] {
+	otherwise := r.format
+	r.format = func(op api.Op) int {
+		if usesField(op.(Op)) {
+			return max(format, otherwise(op))
+		}
+		return otherwise(op)
+	}
 	return r
 }
 

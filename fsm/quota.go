@@ -16,8 +16,7 @@ import (
 // beyond it. Deletes are never refused.
 
 const (
-	quotaFormat = 2
-	minMargin   = 1 << 20
+	minMargin = 1 << 20
 	// overshoot bounds what the last request to be let in can add beyond the margin.
 	overshoot = 4 << 20
 	// maxReplyBytes bounds the replies of one batch, which may be far larger than it.
@@ -82,7 +81,7 @@ func (t *tx) checkSpace(o *operation, op api.Op) string {
 	if t.full != "" && o.grows(t, op) {
 		return t.full
 	}
-	if t.Format() < quotaFormat || o.free {
+	if t.Format() < 2 || o.free {
 		return ""
 	}
 	usages, size := t.usages(), o.size(t, op)
@@ -103,7 +102,7 @@ func (t *tx) checkSpace(o *operation, op api.Op) string {
 // size of before. Only deletes can go on past the margin, so only their keys are ever
 // dropped: when they take more than was freed, and there is no room at all.
 func (t *tx) mayKeep(ops []api.Op, results []Result, before, rowBytes int64) bool {
-	if t.Format() < quotaFormat || t.Bytes()+rowBytes <= before ||
+	if t.Format() < 2 || t.Bytes()+rowBytes <= before ||
 		t.marginLeft()+overshoot >= rowBytes && t.Retries.Bytes()+rowBytes <= idempotency.MaxBytes+overshoot {
 		return true
 	}

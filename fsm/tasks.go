@@ -5,15 +5,11 @@ import (
 	"github.com/nsd/nsd/internal/state"
 	"github.com/nsd/nsd/internal/state/notify"
 	"github.com/nsd/nsd/internal/state/queue"
-	"github.com/nsd/nsd/internal/table/record"
 )
 
 // editQueue changes a job's queue, and notes whom that concerns.
 func (t *tx) editQueue(job uint32, change func(*queue.Edit)) {
-	before, e := t.Tasks.Claimable(job), t.Tasks.Edit(job)
-	if t.Format() > record.FirstFormat {
-		e = t.Tasks.EditAt(job, t.jobTime(job))
-	}
+	before, e := t.Tasks.Claimable(job), t.Tasks.Edit(job, t.Format(), t.jobTime(job))
 	if change(e); !e.Changed {
 		return
 	}
@@ -69,12 +65,7 @@ func (t *tx) cancelTask(op api.CancelTask) (api.Deleted, error) {
 	return onQueue(t, op.Job, func(e *queue.Edit) (api.Deleted, error) { return e.Cancel(op.Task, op.State) })
 }
 
-func cancelTaskFormat(op api.CancelTask) int {
-	if op.State != "" {
-		return second(op)
-	}
-	return record.FirstFormat
-}
+func sparesOtherStates(op api.CancelTask) bool { return op.State != "" }
 
 // cancelQueue stops the running tasks of a job that is being canceled.
 func (t *tx) cancelQueue(job uint32) { t.editQueue(job, (*queue.Edit).CancelAll) }

@@ -98,7 +98,7 @@ func (t *tx) run(c logged) (Outcome, error) {
 		t.refill(c.ops, results)
 		return Outcome{Results: results, Replayed: true}, err
 	}
-	if err := t.Retries.CheckSpace(); err != nil && (t.Format() < quotaFormat || !onlyFrees(c.ops)) {
+	if err := t.Retries.CheckSpace(); err != nil && (t.Format() < 2 || !onlyFrees(c.ops)) {
 		return Outcome{Err: api.AsError(err)}, nil
 	}
 	before := t.Bytes()
@@ -127,7 +127,7 @@ func (t *tx) applyAll(ops []api.Op) []Result {
 			continue
 		}
 		results[i] = operations[op.OpName()].apply(t, op)
-		if i+1 < len(ops) && t.Format() >= quotaFormat {
+		if i+1 < len(ops) && t.Format() >= 2 {
 			if replyBytes += results[i].bytes(); t.command.Key != "" {
 				t.unsaved = replyBytes
 			}

@@ -7,7 +7,7 @@ import (
 
 func (t *tx) upgrade(op state.Upgrade) (api.Empty, error) {
 	if op.Format > t.Format() {
-		if !t.HasHistory() {
+		if t.Format() < 2 {
 			t.all.Default().History.Begin(t.NowMs)
 		}
 		t.Raised = op.Format

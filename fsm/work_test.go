@@ -132,7 +132,7 @@ func TestWouldClaimAgreesWithTheLog(t *testing.T) {
 		n.ok(state.Upgrade{Format: draw(t, rapid.IntRange(1, 2))})
 		for _, op := range draw(t, rapid.SliceOfN(anOpOf(slices.Concat(taskOps, taskOps, memberOps)), 20, 40)) {
 			claim, ok := op.(api.ClaimTasks)
-			if !ok || claimFormat(claim) > n.Format() {
+			if !ok || keyed("", claim).CheckFormat(n.Format()) != nil {
 				n.do(op)
 				continue
 			}

@@ -66,7 +66,7 @@ type listedJob struct {
 }
 
 func listJobs(s *state.Namespace, f jobFilter, cursor uint32) (iter.Seq[listedJob], error) {
-	if f.Label != nil && !s.HasHistory() {
+	if f.Label != nil && s.Format() < 2 {
 		return nil, state.NeedsUpgrade("a job's label")
 	}
 	ids, err := pickJobs(s, f, f.position(cursor))

@@ -16,7 +16,7 @@ func whoAmI(c *call, _ none) (api.Identity, error) {
 
 // readCluster is [call.read] for the lists of namespaces and tokens, which format 1 lacks.
 func (c *call) readCluster(what string, look func(*state.State)) error {
-	if c.backend.Machine().Format() < state.NamespaceFormat {
+	if c.backend.Machine().Format() < 2 {
 		return state.NeedsUpgrade(what)
 	}
 	c.store.Read(look)

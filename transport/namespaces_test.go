@@ -39,7 +39,7 @@ func (b *backend) apply(op api.Op) {
 	}
 }
 
-func (b *backend) raiseFormat() { b.apply(state.Upgrade{Format: state.NamespaceFormat}) }
+func (b *backend) raiseFormat() { b.apply(state.Upgrade{Format: 2}) }
 
 // startTeams returns a node with the namespaces a and b. Its files hold the tokens
 // root and reader. The secret of each stored token is its name.

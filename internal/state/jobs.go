@@ -7,12 +7,9 @@ import (
 	"github.com/nsd/nsd/internal/state/history"
 )
 
-// HasHistory reports whether the cluster's format keeps events and times.
-func (c *Cluster) HasHistory() bool { return c.Format() >= history.Format }
-
 // DescribeJob completes a job from [Namespace.Jobs] with its settings, state and times.
 func (n *Namespace) DescribeJob(job api.Job) api.Job {
-	if job = n.Members.Describe(job); n.HasHistory() {
+	if job = n.Members.Describe(job); n.Format() >= 2 {
 		return n.History.Describe(job)
 	}
 	return job
@@ -36,7 +33,7 @@ func (n *Namespace) Reindex(id uint32) (activated bool) {
 
 // Events yields a job's events, starting at the seq from.
 func (n *Namespace) Events(job uint32, from uint64) (iter.Seq[api.Event], error) {
-	if !n.HasHistory() {
+	if n.Format() < 2 {
 		return nil, NeedsUpgrade("a job's history")
 	}
 	_, err := n.Jobs.Get(job)

@@ -13,9 +13,6 @@ import (
 	"github.com/nsd/nsd/tags"
 )
 
-// NamespaceFormat is the first format that has namespaces and tokens.
-const NamespaceFormat = 2
-
 // A Namespace is one team's part of the state. It has tables of its own, and no
 // way leads from it to another's. That is all of their isolation: a rule or a route
 // is given one namespace.
@@ -104,7 +101,7 @@ func (n *Namespace) NextJob() uint32 { return max(n.JobsUsed, n.Jobs.Next()) }
 
 // CountJobs tells the other namespaces of the job IDs that this one has used.
 func (n *Namespace) CountJobs() {
-	if n.Format() >= NamespaceFormat {
+	if n.Format() >= 2 {
 		n.JobsUsed = n.NextJob()
 	}
 }

@@ -61,6 +61,9 @@ func Load(from io.Reader) (*State, error) {
 	if err := r.Close(); err != nil {
 		return nil, err
 	}
+	if r.Format != s.Format() {
+		return nil, fmt.Errorf("%w: it starts with format %d, and holds format %d", record.ErrDamaged, r.Format, s.Format())
+	}
 	return s, nil
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/state/tokens"
 	"github.com/nsd/nsd/internal/table"
-	"github.com/nsd/nsd/internal/table/record"
 	"github.com/nsd/nsd/naming"
 )
 
@@ -51,8 +50,9 @@ type head struct {
 	DefaultQuota int64 `codec:"default_quota,omitempty"`
 }
 
-// Format returns the cluster's format: what may be logged, stored and sent.
-func (c *Cluster) Format() int { return max(c.Raised, record.FirstFormat) }
+// Format returns the cluster's format: what may be logged, stored and sent. What a format
+// changed stands behind a plain comparison, such as Format() >= 3.
+func (c *Cluster) Format() int { return max(c.Raised, 1) }
 
 // New returns the state of an empty log.
 func New() *State {
@@ -127,7 +127,7 @@ func (s *State) Namespace(name string) (*Namespace, error) {
 	if i, found := s.search(cmp.Or(name, api.DefaultNamespace)); found {
 		return s.namespaces[i], nil
 	}
-	if s.Format() < NamespaceFormat {
+	if s.Format() < 2 {
 		return nil, NeedsUpgrade("a namespace")
 	}
 	if _, deleted := s.deleted.Get(name); deleted {

@@ -19,7 +19,6 @@ import (
 
 	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/table/record"
 )
 
 var writeFixtures = flag.Bool("write-fixtures", false, "write the fixtures of the newest format; see testdata/README.md")
@@ -95,7 +94,7 @@ func (f fixture) probe(t *testing.T, cfg nsd.Config) string {
 func TestEveryFormatIsStillRead(t *testing.T) {
 	fixtures := []fixture{format1, format2}
 	if *writeFixtures {
-		fixtures[record.Format-1].make(t)
+		fixtures[len(fixtures)-1].make(t)
 	}
 	for _, f := range fixtures {
 		t.Run(strconv.Itoa(f.format), func(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/fsm"
 	"github.com/nsd/nsd/internal/state"
-	"github.com/nsd/nsd/internal/table/record"
 )
 
 const (
@@ -171,7 +170,7 @@ func (l *leadership) commit() bool {
 		Checkpoint: b.checkpoint,
 		Format:     l.r.machine.Format(),
 	}
-	if header.Format > record.FirstFormat {
+	if header.Format >= 2 {
 		header.WallMs, header.QuotaBytes = start.UnixMilli(), l.r.cfg.QuotaBytes
 	}
 	future := l.r.raft.Apply(header.Entry(b.commands), 0)

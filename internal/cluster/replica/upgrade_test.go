@@ -11,7 +11,7 @@ import (
 	"github.com/nsd/nsd/internal/table/record"
 )
 
-func older(cfg *Config) { cfg.maxFormat = record.FirstFormat }
+func older(cfg *Config) { cfg.maxFormat = 2 }
 
 func (n *node) wantFormat(want int) {
 	n.c.t.Helper()
@@ -42,7 +42,7 @@ func TestTheFormatRisesOnlyOnceEveryServerReadsIt(t *testing.T) {
 		if wantCode(t, "the upgrade", err, api.Conflict); !strings.Contains(err.Error(), why) {
 			t.Fatalf("got %v, want %q", err, why)
 		}
-		a.wantFormat(record.FirstFormat)
+		a.wantFormat(2)
 	}
 	refused(`"c" runs an older release`)
 	last.crash()
@@ -61,5 +61,5 @@ func TestTheFormatRisesOnlyOnceEveryServerReadsIt(t *testing.T) {
 	late := c.joiner("d", a)
 	older(&late.config)
 	start(late)
-	late.stopsWith("the cluster is at format 2", "a newer one")
+	late.stopsWith("the cluster is at format 3", "a newer one")
 }

@@ -54,7 +54,7 @@ func (s *Store) Identity(name string) (Identity, error) {
 		}
 	}
 	// This also syncs the folder, and so the name of a new database.
-	return id, s.RaiseFormat(record.FirstFormat)
+	return id, s.RaiseFormat(1)
 }
 
 // SaveIdentity stores a change to the identity.

@@ -16,9 +16,6 @@ import (
 	"github.com/nsd/nsd/internal/table/record"
 )
 
-// Format is the first format that stores a history.
-const Format = 2
-
 // Estimates of a row's memory, apart from its strings.
 const (
 	jobCost   = 144

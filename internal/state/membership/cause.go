@@ -29,7 +29,7 @@ type blame struct {
 
 // fail records why a generation ended. own is the member whose process failed, if it said so.
 func (e *edit) fail(generation uint64, f api.Failure, own, output string) {
-	if e.LastFailure = &f; !e.env.HasHistory() {
+	if e.LastFailure = &f; e.env.Format() < 2 {
 		return
 	}
 	event := api.Event{

@@ -46,7 +46,7 @@ func (r *fixture) Gone(who Ref, lost bool) {
 	r.gone[who] = lost
 }
 
-func (r *fixture) HasHistory() bool { return true }
+func (r *fixture) Format() int { return 3 }
 
 func (r *fixture) Record(_ uint32, e api.Event) api.Event {
 	e.Seq = uint64(len(r.events) + 1)

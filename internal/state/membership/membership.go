@@ -30,8 +30,8 @@ type Env interface {
 	// Gone is told that an incarnation has ended. It was lost unless it unregistered.
 	Gone(who Ref, lost bool)
 
-	// HasHistory is false at format 1, where no event is kept and nobody is blamed.
-	HasHistory() bool
+	// Format is the cluster's. At 1 no event is kept and nobody is blamed.
+	Format() int
 	// Record adds an event to a job's history, and returns it with its seq and time.
 	Record(job uint32, event api.Event) api.Event
 	// Amend makes a failure event name its true cause, unless there is no room for that.

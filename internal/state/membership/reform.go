@@ -44,7 +44,7 @@ func (e *edit) reform() {
 			continue
 		}
 		m := *stored
-		if e.env.HasHistory() {
+		if e.env.Format() >= 2 {
 			m.FormerSlot = m.firstSlot()
 		}
 		m.Seat, m.Placement, m.Resumed = awaited, nil, false

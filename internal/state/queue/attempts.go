@@ -25,7 +25,7 @@ func (e *Edit) Claim(w Worker, op api.ClaimTasks) []api.Attempt {
 	if op.Max != nil {
 		most = *op.Max
 	}
-	if e.format2 {
+	if e.format >= 2 {
 		most = min(most, uint32(maxClaimGrowth/(len(w.Member)+len(w.Host)+w.lossBytes())))
 	}
 	for !e.head.Draining && uint32(len(attempts)) < most {
@@ -157,7 +157,7 @@ func (e *Edit) failAttempt(old *task, why string) *task {
 			t.State, t.FailedOn = dead, ""
 			return
 		}
-		if t.State, t.Position = pending, e.nextPosition(); e.format2 {
+		if t.State, t.Position = pending, e.nextPosition(); e.format >= 2 {
 			t.FailedOn = t.FailedOn.with(t.Member)
 		}
 	})

@@ -13,19 +13,18 @@ type Edit struct {
 	// Ended is the tasks that were pending or running, and are done, dead or gone.
 	Ended []uint64
 
-	qs      *Queues
-	head    head
-	format2 bool
+	qs     *Queues
+	head   head
+	format int
 }
 
-// Edit starts to change a job's queue, as format 1 does. A job may have one edit in use at a time.
-func (qs *Queues) Edit(job uint32) *Edit { return &Edit{qs: qs, head: qs.head(job)} }
-
-// EditAt is Edit for format 2, which keeps the times of attempts and where they failed.
-// A clock that is behind the queue's last change stands still.
-func (qs *Queues) EditAt(job uint32, wallMs int64) *Edit {
-	e := qs.Edit(job)
-	e.format2, e.head.LastMs = true, max(e.head.LastMs, wallMs)
+// Edit starts to change a job's queue, by the rules of the cluster's format. A job may have
+// one edit in use at a time. A clock that is behind the queue's last change stands still.
+func (qs *Queues) Edit(job uint32, format int, wallMs int64) *Edit {
+	e := &Edit{qs: qs, head: qs.head(job), format: format}
+	if format >= 2 {
+		e.head.LastMs = max(e.head.LastMs, wallMs)
+	}
 	return e
 }
 

@@ -42,7 +42,7 @@ func (qs *Queues) HasWorker(job uint32, member string) bool {
 }
 
 func (e *Edit) addWorker(member string) {
-	if e.format2 && !e.qs.HasWorker(e.head.Job, member) {
+	if e.format >= 2 && !e.qs.HasWorker(e.head.Job, member) {
 		e.qs.workers.Put(table.PairOf(e.head.Job, member), knownWorker{e.head.Job, member})
 		e.saveHead()
 	}

@@ -90,7 +90,7 @@ func (m *model) failAttempt(k *modelTask, why string) {
 func (m *model) edit(t *rapid.T, step func(*queue.Edit)) {
 	open := m.where(func(k *modelTask) bool { return k.State == api.Pending || k.State == api.Running })
 	m.wallMs = rapid.Int64Range(1, 1000).Draw(t, "wall clock")
-	view, before, e := m.qs.Clone(), saved(t, m.qs), m.qs.EditAt(job, m.wallMs)
+	view, before, e := m.qs.Clone(), saved(t, m.qs), m.qs.Edit(job, 3, m.wallMs)
 	step(e)
 	m.stampEnds()
 	if e.Changed {
@@ -354,7 +354,7 @@ func TestQueueFollowsTheModel(t *testing.T) {
 		m := &model{qs: queue.New(), tasks: map[uint64]*modelTask{}, known: map[uint64]bool{}}
 		for _, neighbor := range []uint32{job - 1, job + 1} {
 			fill(t, m.qs, neighbor, 2, nil)
-			m.qs.Edit(neighbor).Claim(worker(1), claimOf(neighbor, 1, 1))
+			m.qs.Edit(neighbor, 1, 0).Claim(worker(1), claimOf(neighbor, 1, 1))
 		}
 		neighbors, size := saved(t, m.qs), m.qs.Bytes()
 		for range 3 {

@@ -40,7 +40,7 @@ func claimOf(job uint32, w uint64, most uint32) api.ClaimTasks {
 }
 
 func fill(t rapid.TB, qs *queue.Queues, job uint32, n int, payload []byte) {
-	equal(t, len(qs.Edit(job).Submit(slices.Repeat([]api.NewTask{{Payload: payload}}, n)).Tasks), n)
+	equal(t, len(qs.Edit(job, 1, 0).Submit(slices.Repeat([]api.NewTask{{Payload: payload}}, n)).Tasks), n)
 }
 
 func saved(t rapid.TB, qs *queue.Queues) []byte {
@@ -54,7 +54,7 @@ func saved(t rapid.TB, qs *queue.Queues) []byte {
 func TestTaskThatKillsItsWorkersDies(t *testing.T) {
 	qs := queue.New()
 	fill(t, qs, job, 1, nil)
-	e := qs.Edit(job)
+	e := qs.Edit(job, 1, 0)
 	for w := range uint64(api.DefaultAttempts) {
 		equal(t, len(e.Claim(worker(w+1), claimOf(job, w+1, 1))), 1)
 		e.FailHeld(w + 1)
@@ -69,11 +69,11 @@ func TestTaskThatKillsItsWorkersDies(t *testing.T) {
 func TestCancelAllStopsRunningTasksAndKeepsResults(t *testing.T) {
 	qs := queue.New()
 	fill(t, qs, job, 5, nil)
-	e := qs.EditAt(job, 10)
+	e := qs.Edit(job, 3, 10)
 	attempts := e.Claim(worker(1), claimOf(job, 1, 4))
 	_, _ = e.Complete(0, 1, []byte("kept"))
 	_, _ = e.Reject(2, 1)
-	qs.EditAt(job, 20).CancelAll()
+	qs.Edit(job, 3, 20).CancelAll()
 
 	list := func(state api.TaskState) []api.Task {
 		tasks, _ := qs.List(job, state, 0)
@@ -85,7 +85,7 @@ func TestCancelAllStopsRunningTasksAndKeepsResults(t *testing.T) {
 		Task: 1, State: api.Pending, Attempt: 1, Member: "w1", Payload: []byte{}, Message: "the job was canceled",
 		Host: "h1", StartedAt: record.Time(10), EndedAt: record.Time(20),
 	})
-	_, err := qs.Edit(job).Complete(1, 1, nil)
+	_, err := qs.Edit(job, 1, 0).Complete(1, 1, nil)
 	refused(t, err, api.Fenced)
 	for range 2 { // before and after the worker goes
 		equal(t, list(""), all)
@@ -93,14 +93,14 @@ func TestCancelAllStopsRunningTasksAndKeepsResults(t *testing.T) {
 		equal(t, list(api.Running), nil)
 		equal(t, qs.Counts(job, 1), api.Queue{Pending: 4, Done: 1, IdleWorkers: 1})
 		equal(t, qs.StillRunning(job, attempts), []api.Attempt{})
-		qs.EditAt(job, 30).FailHeld(1)
+		qs.Edit(job, 3, 30).FailHeld(1)
 	}
 }
 
 func TestEmptyResultIsAResult(t *testing.T) {
 	qs := queue.New()
 	fill(t, qs, job, 1, nil)
-	e := qs.Edit(job)
+	e := qs.Edit(job, 1, 0)
 	e.Claim(worker(1), claimOf(job, 1, 1))
 	_, err := e.Complete(0, 1, nil)
 	equal(t, err, nil)
@@ -110,7 +110,7 @@ func TestEmptyResultIsAResult(t *testing.T) {
 
 func TestUnknownTasksAndStatesAreRefused(t *testing.T) {
 	qs := queue.New()
-	_, err := qs.Edit(job).Complete(0, 1, nil)
+	_, err := qs.Edit(job, 1, 0).Complete(0, 1, nil)
 	refused(t, err, api.NotFound)
 	_, err = qs.Get(job, 0)
 	refused(t, err, api.NotFound)
@@ -124,7 +124,7 @@ func TestClaimStopsAtFourMiBOfJSON(t *testing.T) {
 		qs.Skip(job, 1<<62) // for long numbers
 		fill(t, qs, job, api.MaxBatch, make([]byte, size))
 		qs.Skip(job, 1<<62)
-		body, err := json.Marshal(api.Claim{Tasks: qs.Edit(job).Claim(worker(1), claimOf(job, 1, api.MaxBatch))})
+		body, err := json.Marshal(api.Claim{Tasks: qs.Edit(job, 1, 0).Claim(worker(1), claimOf(job, 1, api.MaxBatch))})
 		equal(t, err, nil)
 		if len(body) > api.MaxPageBytes || len(body)+2*size < api.MaxPageBytes {
 			t.Errorf("payloads of %d bytes make a claim of %d", size, len(body))
@@ -136,10 +136,10 @@ func TestSkipNeverWraps(t *testing.T) {
 	qs := queue.New()
 	for i := range uint64(2) {
 		qs.Skip(job, math.MaxUint64)
-		equal(t, qs.Edit(job).Submit([]api.NewTask{{}}).Tasks, []uint64{1<<62 + i})
+		equal(t, qs.Edit(job, 1, 0).Submit([]api.NewTask{{}}).Tasks, []uint64{1<<62 + i})
 	}
 	qs.Skip(job, math.MaxUint64)
-	equal(t, qs.Edit(job).Claim(worker(1), claimOf(job, 1, 1))[0].Attempt, 1<<62+1)
+	equal(t, qs.Edit(job, 1, 0).Claim(worker(1), claimOf(job, 1, 1))[0].Attempt, 1<<62+1)
 }
 
 // BenchmarkClaim claims from the front and rejects to the back, so that the
@@ -150,8 +150,8 @@ func BenchmarkClaim(b *testing.B) {
 			qs, w := queue.New(), worker(1)
 			fill(b, qs, job, size, []byte("--seed 1"))
 			for b.Loop() {
-				a := qs.Edit(job).Claim(w, api.ClaimTasks{Job: job})[0]
-				if _, err := qs.Edit(job).Reject(a.Task, a.Attempt); err != nil {
+				a := qs.Edit(job, 1, 0).Claim(w, api.ClaimTasks{Job: job})[0]
+				if _, err := qs.Edit(job, 1, 0).Reject(a.Task, a.Attempt); err != nil {
 					b.Fatal(err)
 				}
 			}

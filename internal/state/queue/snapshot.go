@@ -13,7 +13,7 @@ import (
 // that could run again. It is for a restore into a new cluster, where no member is
 // live, so running tasks become pending with no failure counted.
 func (qs *Queues) Skip(job uint32, n uint64) {
-	e := qs.Edit(job)
+	e := &Edit{qs: qs, head: qs.head(job)}
 	e.head.NextTask = idtable.SkipToken(e.head.NextTask, n)
 	e.saveHead()
 	for _, old := range slices.Concat(e.inState(pending), e.inState(running), e.inState(dead)) {
@@ -59,7 +59,7 @@ func (qs *Queues) Load(next record.Next) error {
 	record.ReadAll(next, "queues", func(h head) { qs.heads.Put(h.Job, h) })
 	record.ReadAll(next, "workers", func(w knownWorker) { qs.workers.Put(table.PairOf(w.Job, w.Member), w) })
 	return record.Read(next, "tasks", func(t task) error {
-		e := qs.Edit(t.Job)
+		e := &Edit{qs: qs, head: qs.head(t.Job)}
 		switch {
 		case t.ID >= e.head.NextTask || t.Position >= e.head.NextPosition:
 			return fmt.Errorf("task %d of job %d is ahead of its counters", t.ID, t.Job)

@@ -11,12 +11,8 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 )
 
-// A cluster writes FirstFormat until it is upgraded. Format is the highest that this
-// release reads.
-const (
-	FirstFormat = 1
-	Format      = 2
-)
+// Format is the highest that this release reads. A cluster writes its own, which may be lower.
+const Format = 3
 
 // Why stored bytes cannot be read.
 var (

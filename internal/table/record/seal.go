@@ -7,7 +7,7 @@ import (
 )
 
 // Seal is [SealAs] for what is the same in every format.
-func Seal(values ...any) []byte { return SealAs(FirstFormat, values...) }
+func Seal(values ...any) []byte { return SealAs(1, values...) }
 
 // SealAs encodes values as a format byte, msgpack, and a CRC-32C of both.
 func SealAs(format int, values ...any) []byte {

@@ -77,6 +77,9 @@ func (w *Writer) Close() error {
 // A Reader reads the sections of a stream in the order in which they were
 // written. After a failure it does nothing, and Close reports it.
 type Reader struct {
+	// Format is the one that the stream starts with. No checksum covers it.
+	Format int
+
 	r       io.Reader
 	section string // of the current frame
 	rows    []byte // what is left of it
@@ -93,7 +96,7 @@ func NewReader(r io.Reader) *Reader {
 	case string(head[:len(magic)]) != magic:
 		reader.err = fmt.Errorf("%w, or not a snapshot or backup of nsd", ErrDamaged)
 	default:
-		reader.err = checkFormat(head[len(magic)])
+		reader.Format, reader.err = int(head[len(magic)]), checkFormat(head[len(magic)])
 	}
 	reader.nextFrame()
 	return reader
