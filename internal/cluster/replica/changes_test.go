@@ -160,10 +160,10 @@ func TestAJoinerWhoseListingIsOverruledAppliesAgain(t *testing.T) {
 	old, rest := c.roles()
 	n := applicant(old, func() { old.cut(silent, rest...) })
 	old.crash()
-	failover{rest[0].Replica}.campaign()
+	rest[0].campaign()
 	rest[0].assigns("after", 0)
 	n.cut(nil, rest...)
-	c.until("it to join or stop", func() bool { return n.identity.Load().Admitted || n.Err() != nil })
+	c.until("it to join or stop", func() bool { return n.joiner.identity.Load().Admitted || n.Err() != nil })
 	if err := n.Err(); err != nil {
 		t.Fatal(err)
 	}

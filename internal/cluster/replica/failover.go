@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -20,7 +21,34 @@ const (
 )
 
 // A failover is a replica's part in that.
-type failover struct{ *Replica }
+type failover struct {
+	replica elector
+	self    server
+	net     *peer.Network
+	log     *slog.Logger
+	silence *silenceDetector
+}
+
+// An elector is what a failover needs of its replica.
+type elector interface {
+	servers() serverList
+	ballot() ballot
+	campaign()
+}
+
+// A ballot is where a server stands in Raft's elections.
+type ballot struct {
+	leader    raft.ServerID // empty if it knows none
+	standing  bool          // it is a candidate
+	mayStand  bool          // it is a follower with a vote, and is not stopping
+	lastIndex uint64
+}
+
+func (b ballot) hasSuccessor(dead server) bool { return b.leader != "" && b.leader != dead.ID }
+
+func newFailover(r *Replica) *failover {
+	return &failover{replica: r, self: r.self, net: r.net, log: r.log, silence: newSilenceDetector(r.cfg.timeout)}
+}
 
 var probeMethod = peer.Method[server, probeReply]{Name: "opinion"} // the name is part of the wire format
 
@@ -31,14 +59,15 @@ type probeReply struct {
 	LastIndex uint64
 }
 
-func (f failover) watchLeader(v *view) {
+// watchLeader returns when the view has ended. A takeover outlasts that, but not ctx.
+func (f *failover) watchLeader(ctx context.Context, v *view) {
 	for v.ctx.Err() == nil {
 		start := time.Now()
-		ctx, cancel := f.silence.untilSilent(v.ctx)
-		err := f.net.Watch(ctx, v.leader.target())
+		heard, cancel := f.silence.untilSilent(v.ctx)
+		err := f.net.Watch(heard, v.leader.target())
 		cancel()
 		if refused := peer.IsGone(err); refused || f.silence.isSilent() {
-			f.takeOver(v.leader, refused)
+			f.takeOver(ctx, v.leader, refused)
 		}
 		// Dial again at once after a break, but not in a tight loop.
 		if err != nil || time.Since(start) < campaignGap {
@@ -47,47 +76,42 @@ func (f failover) watchLeader(v *view) {
 	}
 }
 
-// takeOver takes this node's turn to replace a leader that has refused a
+// takeOver takes this server's turn to replace a leader that has refused a
 // connection, or else for as long as it stays silent.
-func (f failover) takeOver(dead server, refused bool) {
+func (f *failover) takeOver(ctx context.Context, dead server, refused bool) {
 	needed := func() bool {
-		return (refused || f.silence.isSilent()) && !f.hasSuccessor(dead) &&
-			f.raft.State() == raft.Follower && f.isVoter() && !f.leaving.Load()
+		b := f.replica.ballot()
+		return (refused || f.silence.isSilent()) && !b.hasSuccessor(dead) && b.mayStand
 	}
 	turn := 0 // counts from when the survivors agree, so that all count alike
 	for range electionTimeout / campaignGap {
 		if !needed() {
 			return
 		}
-		if place, agreed := f.candidatesAhead(dead); agreed {
+		if place, agreed := f.candidatesAhead(ctx, dead); agreed {
 			if place <= turn && needed() {
 				f.log.Warn("the leader is gone; standing for election", "leader", dead.name(), "silent", !refused)
-				f.campaign()
+				f.replica.campaign()
 				return
 			}
 			turn++
 		}
-		if !pause(f.ctx, campaignGap) {
+		if !pause(ctx, campaignGap) {
 			return
 		}
 	}
 }
 
-func (f failover) hasSuccessor(dead server) bool {
-	_, id := f.raft.LeaderWithID()
-	return id != "" && id != dead.ID
-}
-
 // candidatesAhead returns how many survivors should campaign before this one, and
 // whether there should be an election at all. One broken link is no reason.
-func (f failover) candidatesAhead(dead server) (place int, agreed bool) {
-	ctx, cancel := context.WithTimeout(f.ctx, probeTimeout)
+func (f *failover) candidatesAhead(ctx context.Context, dead server) (place int, agreed bool) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	servers := f.servers()
+	servers := f.replica.servers()
 	answers := gather(servers.without(dead.ID).without(f.self.ID), func(s server) (probeReply, error) {
 		return probeMethod.Call(ctx, f.net, s.target(), dead)
 	})
-	mine := f.raft.LastIndex()
+	mine := f.replica.ballot().lastIndex
 	for id, answer := range answers {
 		switch o := answer.reply; {
 		case !o.Gone:
@@ -100,23 +124,31 @@ func (f failover) candidatesAhead(dead server) (place int, agreed bool) {
 	return place, servers.margin(func(s server) bool { return s.ID == f.self.ID || answers[s.ID].reply.Gone }) >= 0
 }
 
-func (f failover) answerProbe(ctx context.Context, dead server) (probeReply, error) {
+func (f *failover) answerProbe(ctx context.Context, dead server) (probeReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	ctx, stop := f.silence.untilSilent(ctx)
 	defer stop()
 	gone := peer.IsGone(f.net.Probe(ctx, dead.target())) || f.silence.isSilent()
-	return probeReply{
-		Gone:      gone && !f.hasSuccessor(dead),
-		Standing:  f.raft.State() == raft.Candidate,
-		LastIndex: f.raft.LastIndex(),
-	}, nil
+	b := f.replica.ballot()
+	return probeReply{Gone: gone && !b.hasSuccessor(dead), Standing: b.standing, LastIndex: b.lastIndex}, nil
 }
 
-// campaign starts an election at once, as a leader's handover to this node would.
-func (f failover) campaign() {
-	req := raft.TimeoutNowRequest{RPCHeader: f.self.header()}
-	if err := f.trans.TimeoutNow(f.self.ID, f.self.address(), &req, new(raft.TimeoutNowResponse)); err != nil {
-		f.log.Debug("cannot stand for election; the timeout will do it", "error", err)
+func (r *Replica) ballot() ballot {
+	_, leader := r.raft.LeaderWithID()
+	role := r.raft.State()
+	return ballot{
+		leader:    leader,
+		standing:  role == raft.Candidate,
+		mayStand:  role == raft.Follower && r.isVoter() && !r.isLeaving(),
+		lastIndex: r.raft.LastIndex(),
+	}
+}
+
+// campaign starts an election at once, as a leader's handover to this server would.
+func (r *Replica) campaign() {
+	req := raft.TimeoutNowRequest{RPCHeader: r.self.header()}
+	if err := r.trans.TimeoutNow(r.self.ID, r.self.address(), &req, new(raft.TimeoutNowResponse)); err != nil {
+		r.log.Debug("cannot stand for election; the timeout will do it", "error", err)
 	}
 }

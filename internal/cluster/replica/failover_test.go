@@ -24,7 +24,7 @@ func TestACrashStartsAnElectionWithNoTimeout(t *testing.T) {
 	// On a crowded machine both survivors may stand, and a split vote needs a timeout.
 	if _, err := rest[0].leaderAfter(t.Context(), term); err != nil {
 		t.Log("the vote was split")
-		failover{rest[0].Replica}.campaign()
+		rest[0].campaign()
 	}
 	rest[0].assigns("after", 1)
 }
@@ -34,7 +34,7 @@ func TestARejectOnOneLinkUnseatsNobody(t *testing.T) {
 	leader, rest := c.roles()
 	loner, term := rest[0], leader.Status().Term
 	loner.cut(rejected, leader)
-	failover{loner.Replica}.takeOver(leader.self, true) // all of its turns
+	loner.failover.takeOver(t.Context(), leader.self, true) // all of its turns
 	if strings.Contains(loner.logged.String(), "standing") {
 		t.Error("it stood for election on its own word")
 	}
@@ -102,7 +102,7 @@ func TestALeaderThatIsCutOffServesNoRead(t *testing.T) {
 	c := found(t, 3, calm) // so it goes on believing that it leads
 	old, rest := c.roles()
 	old.cut(silent, rest...)
-	failover{rest[0].Replica}.campaign()
+	rest[0].campaign()
 	rest[0].assigns("unseen", 0)
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()

@@ -117,9 +117,9 @@ func (r *Replica) handleCalls() {
 	transferCall.serve(r)
 	upgradeCall.serve(r)
 	checkpointCall.serve(r)
-	introMethod.Handle(r.net, joiner{r}.introduce)
-	joinMethod.Handle(r.net, joiner{r}.forward)
+	introMethod.Handle(r.net, r.joiner.introduce)
+	joinMethod.Handle(r.net, r.forwardJoin)
 	reportMethod.Handle(r.net, r.report)
-	probeMethod.Handle(r.net, failover{r}.answerProbe)
+	probeMethod.Handle(r.net, r.failover.answerProbe)
 	hashMethod.Handle(r.net, r.hashAt)
 }

@@ -26,10 +26,10 @@ type intro struct {
 	Format    int // that the cluster was founded at, as in [storage.Identity]
 }
 
-func (j joiner) introduce(context.Context, struct{}) (intro, error) {
+func (j *joiner) introduce(context.Context, struct{}) (intro, error) {
 	id := j.identity.Load()
 	return intro{
-		Self: j.self, Peers: j.cfg.Peers, MaxFormat: j.cfg.maxFormat,
+		Self: j.self, Peers: j.peers, MaxFormat: j.maxFormat,
 		Cluster: id.Cluster, Founders: id.Founders, Format: id.Format,
 	}, nil
 }
@@ -39,12 +39,12 @@ func (j joiner) introduce(context.Context, struct{}) (intro, error) {
 // An empty node may be one that was wiped, so it founds a cluster only if every
 // one of its peers answers that it is empty too. The first of them by name does
 // the founding, and the others learn of it from whoever knows.
-func (j joiner) findCluster() error {
-	contacts, err := j.contacts()
+func (j *joiner) findCluster(ctx context.Context) error {
+	contacts, err := j.contacts(ctx)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(j.ctx, time.Second)
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	answers := gather(contacts, func(s server) (intro, error) {
 		return introMethod.Call(ctx, j.net, peer.Target{Addr: s.Raft}, struct{}{})
@@ -65,7 +65,7 @@ func (j joiner) findCluster() error {
 	if err != nil {
 		return err
 	}
-	founded = intro{Cluster: storage.RandomID(), Founders: raft.EncodeConfiguration(founders), Format: j.cfg.maxFormat}
+	founded = intro{Cluster: storage.RandomID(), Founders: raft.EncodeConfiguration(founders), Format: j.maxFormat}
 	for _, a := range answers {
 		founded.Format = min(founded.Format, a.reply.MaxFormat)
 	}
@@ -73,22 +73,22 @@ func (j joiner) findCluster() error {
 }
 
 // founders returns the first configuration, if it is for this node to found it.
-func (j joiner) founders(contacts serverList, answers map[raft.ServerID]answer[intro]) (raft.Configuration, error) {
+func (j *joiner) founders(contacts serverList, answers map[raft.ServerID]answer[intro]) (raft.Configuration, error) {
 	config := raft.Configuration{Servers: []raft.Server{j.self.inRaft()}}
 	for _, s := range contacts {
 		switch a := answers[s.ID]; {
 		case a.err != nil:
 			return config, a.err
-		case j.cfg.Discover != nil:
+		case j.discover != nil:
 			return config, fmt.Errorf("%s has no cluster yet", s.Raft)
 		case a.reply.Self.name() != s.name():
 			return config, fmt.Errorf("%s is the node %q, but --peers says %q", s.Raft, a.reply.Self.name(), s.name())
-		case !maps.Equal(a.reply.Peers, j.cfg.Peers):
+		case !maps.Equal(a.reply.Peers, j.peers):
 			return config, fmt.Errorf("the node %q has other --peers; give all founders the same", s.name())
 		}
 		config.Servers = append(config.Servers, answers[s.ID].reply.Self.inRaft())
 	}
-	if len(contacts) > 0 && contacts[0].name() < j.cfg.Name {
+	if len(contacts) > 0 && contacts[0].name() < j.self.name() {
 		return config, fmt.Errorf("the node %q has not yet founded the cluster", contacts[0].name())
 	}
 	return config, nil
@@ -96,16 +96,16 @@ func (j joiner) founders(contacts serverList, answers map[raft.ServerID]answer[i
 
 // contacts returns the servers that the flags point to, by name. Their IDs only
 // tell them apart.
-func (j joiner) contacts() (servers serverList, err error) {
-	for _, name := range slices.Sorted(maps.Keys(j.cfg.Peers)) {
-		if name != j.cfg.Name {
-			servers = append(servers, server{ID: raft.ServerID(name), Raft: j.cfg.Peers[name]})
+func (j *joiner) contacts(ctx context.Context) (servers serverList, err error) {
+	for _, name := range slices.Sorted(maps.Keys(j.peers)) {
+		if name != j.self.name() {
+			servers = append(servers, server{ID: raft.ServerID(name), Raft: j.peers[name]})
 		}
 	}
-	if j.cfg.Discover == nil {
+	if j.discover == nil {
 		return servers, nil
 	}
-	addrs, err := j.cfg.Discover(j.ctx)
+	addrs, err := j.discover(ctx)
 	for _, addr := range addrs {
 		if addr != j.self.Raft {
 			servers = append(servers, server{ID: raft.ServerID(addr), Raft: addr})
@@ -118,7 +118,7 @@ func (j joiner) contacts() (servers serverList, err error) {
 }
 
 // adopt stores which cluster this node belongs to.
-func (j joiner) adopt(founded intro) error {
+func (j *joiner) adopt(founded intro) error {
 	id := *j.identity.Load()
 	id.Cluster = founded.Cluster
 	if founded.Founders != nil && j.self.isIn(raft.DecodeConfiguration(founded.Founders)) {
@@ -127,8 +127,8 @@ func (j joiner) adopt(founded intro) error {
 	return j.saveIdentity(id)
 }
 
-func (j joiner) saveIdentity(id storage.Identity) error {
-	err := j.store.SaveIdentity(id)
+func (j *joiner) saveIdentity(id storage.Identity) error {
+	err := j.storeIdentity(id)
 	if err == nil {
 		j.identity.Store(&id)
 	}
@@ -137,17 +137,16 @@ func (j joiner) saveIdentity(id storage.Identity) error {
 
 // enter opens the node to its cluster. A founder first writes the entry that all
 // founders start with, unless it has.
-func (j joiner) enter() error {
-	id := j.identity.Load()
-	if id.Founders != nil && j.raft.LastIndex() == 0 {
-		err := await(j.ctx, j.raft.BootstrapCluster(raft.DecodeConfiguration(id.Founders)))
+func (r *Replica) enter(id storage.Identity) error {
+	if id.Founders != nil && r.raft.LastIndex() == 0 {
+		err := await(r.ctx, r.raft.BootstrapCluster(raft.DecodeConfiguration(id.Founders)))
 		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
 			return err
 		}
 	}
-	j.net.Enter(id.Cluster)
-	if j.isQuorum() {
-		failover(j).campaign() // a cluster of one has nobody to wait for
+	r.net.Enter(id.Cluster)
+	if r.isQuorum() {
+		r.campaign() // a cluster of one has nobody to wait for
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ func TestFoundersStartInAnyOrder(t *testing.T) {
 			first, second, last := c.nodes[order[0]-'a'], c.nodes[order[1]-'a'], c.nodes[order[2]-'a']
 			start(first, second)
 			for _, n := range []*node{first, second} { // a majority is not enough: the third may hold a cluster
-				if err := (joiner{n.Replica}).findCluster(); err == nil || n.Status().State != api.Joining {
+				if err := n.joiner.findCluster(t.Context()); err == nil || n.Status().State != api.Joining {
 					t.Fatalf("without the third, %s is at %+v", n.config.Name, n.Status())
 				}
 			}

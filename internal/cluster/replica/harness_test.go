@@ -77,7 +77,7 @@ func found(t *testing.T, n int, adjust ...func(*Config)) *cluster {
 		for _, n := range c.nodes {
 			c.until("all to enter", func() bool { return len(n.servers()) > 0 && a.answers(n) })
 		}
-		failover{a.Replica}.campaign()
+		a.campaign()
 	}
 	ready(c.nodes...)
 	return c

@@ -57,7 +57,7 @@ func (t *transport) SetHeartbeatHandler(func(raft.RPC)) {
 // the leader would give up. It changes nothing, and no read or commit rests on it.
 func (t *transport) heartbeat(rpc raft.RPC) {
 	req := rpc.Command.(*raft.AppendEntriesRequest)
-	t.r.silence.hear(req.Term, time.Now())
+	t.r.failover.silence.hear(req.Term, time.Now())
 	select {
 	case t.inbox <- rpc:
 		return

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/cluster/peer"
+	"github.com/nsd/nsd/internal/cluster/storage"
 )
 
 const (
@@ -20,7 +22,39 @@ const (
 var joinMethod = peer.Method[joinRequest, struct{}]{Name: "join", Intro: true}
 
 // A joiner founds or finds a replica's cluster, and keeps the replica listed in it.
-type joiner struct{ *Replica }
+type joiner struct {
+	replica joinable
+	self    server
+	net     *peer.Network
+	log     *slog.Logger
+
+	// As in [Config].
+	peers     map[string]string
+	discover  func(context.Context) ([]string, error)
+	maxFormat int
+
+	identity      atomic.Pointer[storage.Identity]
+	storeIdentity func(storage.Identity) error
+}
+
+// joinable is what a joiner needs of its replica.
+type joinable interface {
+	servers() serverList
+	hasLeader() bool
+	isLeaving() bool
+	wasListed() bool
+	enter(storage.Identity) error
+	forwardJoin(context.Context, joinRequest) (struct{}, error)
+}
+
+func newJoiner(r *Replica, id storage.Identity) *joiner {
+	j := &joiner{
+		replica: r, self: r.self, net: r.net, log: r.log, storeIdentity: r.store.SaveIdentity,
+		peers: r.cfg.Peers, discover: r.cfg.Discover, maxFormat: r.cfg.maxFormat,
+	}
+	j.identity.Store(&id)
+	return j
+}
 
 // A joinRequest asks that a server be a voter, at its present addresses.
 type joinRequest struct {
@@ -29,29 +63,28 @@ type joinRequest struct {
 	Returning bool
 }
 
-// run finds the node's cluster, and then sees to it that the cluster lists the
-// node as it is, or that the node stops.
-func (j joiner) run() {
+// run finds the server's cluster, and then keeps the server listed there as it is.
+// It returns why the server must stop, or nil when ctx ends.
+func (j *joiner) run(ctx context.Context) error {
 	waiting := warning{log: j.log, message: "waiting for the cluster", since: time.Now()}
 	for j.identity.Load().Cluster == "" {
-		if err := j.findCluster(); err != nil {
-			if waiting.about(err); !pause(j.ctx, searchPause) {
-				return
+		if err := j.findCluster(ctx); err != nil {
+			if waiting.about(err); !pause(ctx, searchPause) {
+				return nil
 			}
 		}
 	}
-	if err := j.enter(); err != nil {
-		j.stop(err)
-		return
+	if err := j.replica.enter(*j.identity.Load()); err != nil {
+		return err
 	}
-	for ok := true; ok; ok = pause(j.ctx, joinPause) {
+	for ok := true; ok; ok = pause(ctx, joinPause) {
 		admitted := j.identity.Load().Admitted
-		if admitted && j.view.Load().hasLeader() && slices.Contains(j.servers(), j.self) || j.leaving.Load() {
+		if admitted && j.replica.hasLeader() && slices.Contains(j.replica.servers(), j.self) || j.replica.isLeaving() {
 			continue
 		}
-		switch err := j.request(); {
+		switch err := j.request(ctx); {
 		case errors.Is(err, api.NotFound), errors.Is(err, api.Conflict):
-			j.stop(errors.New(api.AsError(err).Message))
+			return errors.New(api.AsError(err).Message)
 		case err != nil && !admitted:
 			waiting.about(err)
 		case err == nil && !admitted:
@@ -62,19 +95,20 @@ func (j joiner) run() {
 			}
 		}
 	}
+	return nil
 }
 
-// request sends this node's joinRequest to the leader or, if it knows none, through
+// request sends this server's joinRequest to the leader or, if it knows none, through
 // any server that it has heard of.
-func (j joiner) request() error {
-	mine := joinRequest{Server: j.self, Returning: j.wasListed()}
-	if j.view.Load().hasLeader() {
-		_, err := j.forward(j.ctx, mine)
+func (j *joiner) request(ctx context.Context) error {
+	mine := joinRequest{Server: j.self, Returning: j.replica.wasListed()}
+	if j.replica.hasLeader() {
+		_, err := j.replica.forwardJoin(ctx, mine)
 		return err
 	}
-	contacts, err := j.contacts()
-	for _, s := range append(j.servers().without(j.self.ID), contacts...) {
-		ctx, cancel := context.WithTimeout(j.ctx, holdTime)
+	contacts, err := j.contacts(ctx)
+	for _, s := range append(j.replica.servers().without(j.self.ID), contacts...) {
+		ctx, cancel := context.WithTimeout(ctx, holdTime)
 		_, err = joinMethod.Call(ctx, j.net, peer.Target{Addr: s.Raft}, mine)
 		cancel()
 		if !errors.Is(err, api.Unavailable) && !errors.Is(err, api.OutcomeUnknown) {
@@ -87,19 +121,19 @@ func (j joiner) request() error {
 	return err
 }
 
-// forward tries once. The sender has others to ask, and should hear why it
+// forwardJoin tries once. The sender has others to ask, and should hear why it
 // is not admitted before it gives up on this one.
-func (j joiner) forward(ctx context.Context, a joinRequest) (struct{}, error) {
-	switch v := j.view.Load(); {
+func (r *Replica) forwardJoin(ctx context.Context, a joinRequest) (struct{}, error) {
+	switch v := r.view.Load(); {
 	case v.lead != nil:
 		return admitCall.handle(v.lead, ctx, a)
 	case v.hasLeader():
-		return admitCall.forward(ctx, j.Replica, v, true, a)
+		return admitCall.forward(ctx, r, v, true, a)
 	}
 	return struct{}{}, errNoLeader
 }
 
-// A warning logs why a node is waiting: not at first, when waiting is normal,
+// A warning logs why a server is waiting: not at first, when waiting is normal,
 // and then only now and again.
 type warning struct {
 	log     *slog.Logger

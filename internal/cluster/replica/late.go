@@ -24,7 +24,7 @@ func (t *transport) receive(rpc raft.RPC) {
 		t.receiveSnapshot(rpc, req)
 		return
 	case *raft.AppendEntriesRequest:
-		t.r.silence.hear(req.Term, time.Now())
+		t.r.failover.silence.hear(req.Term, time.Now())
 		// After a snapshot Raft would store the log's first entries again, and go
 		// back to the servers that they list.
 		if n := len(req.Entries); n > 0 && req.Entries[n-1].Index <= t.r.raft.AppliedIndex() {

@@ -151,6 +151,6 @@ func TestALateApplicationBringsNoRemovedServerBack(t *testing.T) {
 	if err := leader.Remove(t.Context(), "b"); err != nil {
 		t.Fatal(err)
 	}
-	_, err := joiner{leader.Replica}.forward(t.Context(), joinRequest{Server: gone.self})
+	_, err := leader.forwardJoin(t.Context(), joinRequest{Server: gone.self})
 	wantCode(t, "its first joinRequest", err, api.NotFound)
 }

@@ -121,7 +121,7 @@ func (l *leadership) run() {
 // open logs an entry, and reports whether the leader may now serve: the entry is of
 // this term, and a new cluster has reached the format that it was founded at.
 func (l *leadership) open() bool {
-	founded := l.r.identity.Load().Format
+	founded := l.r.joiner.identity.Load().Format
 	if founded > l.r.machine.Format() {
 		_, _, _ = l.queue.add(upgradeCommand(founded)) // if the queue is full, the next round adds it
 	}

@@ -78,7 +78,7 @@ func (r *Replica) Ready() error {
 	switch {
 	case r.leaving.Load() || r.ctx.Err() != nil:
 		return api.Unavailable.Errorf("%v", errClosed)
-	case !r.isVoter() || !r.identity.Load().Admitted:
+	case !r.isVoter() || !r.joiner.identity.Load().Admitted:
 		return api.Unavailable.Errorf("the node has not yet joined its cluster")
 	case !r.view.Load().hasLeader():
 		return errNoLeader

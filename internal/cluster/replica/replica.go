@@ -74,11 +74,12 @@ type Replica struct {
 	applier *applier
 	raft    *raft.Raft
 
-	identity atomic.Pointer[storage.Identity]
-	view     atomic.Pointer[view]
-	cutOff   cutOff
-	silence  *silenceDetector
-	leaving  atomic.Bool
+	joiner   *joiner
+	failover *failover
+
+	view    atomic.Pointer[view]
+	cutOff  cutOff
+	leaving atomic.Bool
 	// entryBytes is the mean size of the entries between the last two snapshots.
 	entryBytes atomic.Int64
 
@@ -99,7 +100,6 @@ func Start(cfg Config) (*Replica, error) {
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	r.view.Store(newView(r.ctx, server{}, 0))
 	r.cutOff.reset()
-	r.silence = newSilenceDetector(cfg.timeout)
 
 	// A fault of the disk ends the goroutine that meets it, so open on another.
 	var opening sync.WaitGroup
@@ -128,7 +128,11 @@ func Start(cfg Config) (*Replica, error) {
 	r.running.Go(r.trans.deliver)
 	r.running.Go(r.trackLeader)
 	r.running.Go(r.detectSilence)
-	r.running.Go(joiner{r}.run)
+	r.running.Go(func() {
+		if err := r.joiner.run(r.ctx); err != nil {
+			r.stop(err)
+		}
+	})
 	r.running.Go(r.compact)
 	r.running.Go(r.saveCommitIndex)
 	return r, nil
@@ -158,7 +162,7 @@ func (r *Replica) open() (err error) {
 			return err
 		}
 	}
-	r.identity.Store(&id)
+	r.joiner, r.failover = newJoiner(r, id), newFailover(r)
 	r.applier = newApplier(r)
 	if err := r.startRaft(); err != nil {
 		return err

@@ -95,11 +95,11 @@ func (r *Replica) detectSilence() {
 	for {
 		v, due := r.view.Load(), time.Now().Add(silenceTick)
 		if v.lead != nil {
-			r.silence.hear(v.term, time.Now()) // so that it calls no earlier leader silent
+			r.failover.silence.hear(v.term, time.Now()) // so that it calls no earlier leader silent
 			<-v.ctx.Done()
 		} else if pause(r.ctx, silenceTick) {
 			runtime.Gosched() // a timer goes ahead of other goroutines, and a message does not
-			r.silence.tick(time.Now(), time.Since(due))
+			r.failover.silence.tick(time.Now(), time.Since(due))
 		}
 		if r.ctx.Err() != nil {
 			return

@@ -19,7 +19,7 @@ type simLedger struct {
 	names   map[uint32]string // of each tag that was given or read
 	given   map[uint32]bool
 	top     uint32
-	doubted int // writes that nobody retried, and that may have acted
+	unknown int // writes that nobody retried, and that may have acted
 }
 
 func (l *simLedger) highest() uint32 {
@@ -45,7 +45,7 @@ func (l *simLedger) note(tag api.Tag, given bool) error {
 func (l *simLedger) doubt() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.doubted++
+	l.unknown++
 }
 
 // check compares the ledger with the final state.
@@ -59,8 +59,8 @@ func (l *simLedger) check(final *state.State) error {
 			return fmt.Errorf("write lost: the tag %d of %q is gone at the end", tag, name)
 		}
 	}
-	if extra := len(names) - len(l.given); extra > l.doubted {
-		return fmt.Errorf("acted twice: %d tags went to nobody, and only %d writes were in doubt", extra, l.doubted)
+	if extra := len(names) - len(l.given); extra > l.unknown {
+		return fmt.Errorf("acted twice: %d tags went to nobody, and only %d writes were in doubt", extra, l.unknown)
 	}
 	return nil
 }

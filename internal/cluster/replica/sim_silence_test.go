@@ -93,7 +93,7 @@ func TestSimulatedLiveLeaderIsKept(t *testing.T) {
 // awaitUsualLimits waits until the followers have forgotten the gaps of a link that was healed.
 func (s *simulation) awaitUsualLimits() {
 	for _, n := range s.nodesBut(s.leader()) {
-		d := n.process.Load().silence
+		d := n.process.Load().failover.silence
 		raised := func() bool {
 			d.mu.Lock()
 			defer d.mu.Unlock()

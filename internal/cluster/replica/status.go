@@ -48,7 +48,7 @@ func (r *Replica) Status() api.Status {
 }
 
 // ClusterID is empty until the node has found its cluster.
-func (r *Replica) ClusterID() string { return r.identity.Load().Cluster }
+func (r *Replica) ClusterID() string { return r.joiner.identity.Load().Cluster }
 
 func (r *Replica) role(v *view) api.NodeState {
 	switch {
@@ -126,4 +126,6 @@ func (r *Replica) Health(ctx context.Context) api.Health {
 }
 
 // wasListed reports whether the cluster has ever had this server.
-func (r *Replica) wasListed() bool { return r.identity.Load().Admitted || r.applier.listed.Load() }
+func (r *Replica) wasListed() bool {
+	return r.joiner.identity.Load().Admitted || r.applier.listed.Load()
+}

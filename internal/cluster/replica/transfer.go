@@ -30,6 +30,8 @@ func (r *Replica) Leave() {
 	})
 }
 
+func (r *Replica) isLeaving() bool { return r.leaving.Load() }
+
 func (l *leadership) transfer(ctx context.Context, name string) (string, error) {
 	if name == l.r.cfg.Name {
 		_, err := l.readIndex(ctx)

@@ -37,6 +37,8 @@ func newView(parent context.Context, leader server, term uint64) *view {
 
 func (v *view) hasLeader() bool { return v.leader.ID != "" }
 
+func (r *Replica) hasLeader() bool { return r.view.Load().hasLeader() }
+
 // trackLeader keeps the view current. Raft drops the events that are not taken
 // in time, so they serve only as a reason to look.
 func (r *Replica) trackLeader() {
@@ -48,7 +50,7 @@ func (r *Replica) trackLeader() {
 		if r.refreshView().hasLeader() {
 			lastLed = time.Now()
 			r.cutOff.reset()
-		} else if time.Since(lastLed) >= holdTime && r.cutOff.trip() && r.identity.Load().Admitted {
+		} else if time.Since(lastLed) >= holdTime && r.cutOff.trip() && r.joiner.identity.Load().Admitted {
 			r.log.Warn("there is no leader; a majority of the servers must be up and reach each other")
 		}
 		select {
@@ -78,7 +80,7 @@ func (r *Replica) refreshView() *view {
 		v.lead = newLeadership(r, v)
 		r.running.Go(v.lead.run)
 	default:
-		r.running.Go(func() { failover{r}.watchLeader(v) })
+		r.running.Go(func() { r.failover.watchLeader(r.ctx, v) })
 	}
 	r.view.Store(v)
 	old.end()
