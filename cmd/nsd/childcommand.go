@@ -3,12 +3,17 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/launch/proc"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 // childCommand is embedded by the commands that start children.
@@ -82,4 +87,17 @@ func printed(err error) error {
 		return nil
 	}
 	return printedError{err}
+}
+
+var ownFiles = proc.Files{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+
+// executeWill runs in the guardian of a killed launcher, whose variables name the cluster.
+func executeWill(will []byte) {
+	var c connection
+	if _, err := kong.Must(&c, exactValues()).Parse(nil); err != nil {
+		return
+	}
+	if cl, err := c.ProvideClient(); err == nil {
+		run.ExecuteWill(context.Background(), cl, will)
+	}
 }

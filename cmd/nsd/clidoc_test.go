@@ -14,7 +14,7 @@ func TestTheReferenceNamesEveryCommandAndFlag(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, command := range kong.Must(&commands{}, exactValues()).Model.Leaves(true) {
+	for _, command := range kong.Must(&commands{}, exactValues(), frameworkNames).Model.Leaves(true) {
 		words := []string{"(`|nsd )" + command.Path()}
 		for _, flag := range flagsOf(command) {
 			words = append(words, "--"+flag.Name)

@@ -10,8 +10,8 @@ import (
 	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/launch"
 	"github.com/nsd/nsd/internal/launch/hosts"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 // hostFlags make nsd run start the launchers of other hosts, and be none itself.
@@ -59,9 +59,9 @@ func (c *runCmd) replaceSlots() {
 	}
 }
 
-func (c *runCmd) runOnHosts(ctx context.Context, cl *client.Client, cfg launch.RunConfig) error {
+func (c *runCmd) runOnHosts(ctx context.Context, cl *client.Client, cfg run.Spec) error {
 	return hosts.Run(ctx, cl, hosts.Config{
-		Hosts: c.list, Reach: hosts.Shell(c.Rsh), Version: nsd.Version(), Connection: &hostConnection{c.connection}, Launcher: cfg,
+		Hosts: c.list, Reach: hosts.Shell(c.Rsh), Version: nsd.Version(), Connection: &hostConnection{c.connection}, Launcher: cfg, Files: ownFiles,
 	})
 }
 

@@ -25,8 +25,6 @@ type jobCmd struct {
 	Cancel  jobCancelCmd  `cmd:"" help:"Stop a job and its running tasks. Results stay."`
 	Exclude jobExcludeCmd `cmd:"" help:"Put a member or a host out of a job."`
 	Prune   jobPruneCmd   `cmd:"" help:"Delete the jobs that have long been idle."`
-
-	CleanUpMPI mpiCleanUpCmd `cmd:"" name:"__clean-up-mpi" hidden:""`
 }
 
 func (jobCmd) Help() string {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 type jobWaitCmd struct{ jobArg }
@@ -32,7 +32,7 @@ func (c *jobWaitCmd) Run(ctx context.Context, cl *client.Client, out *printer) e
 		return err
 	}
 	if out.text(job, ""); job.State == api.Failed {
-		return fmt.Errorf("job %d failed: %s", job.Job, printable(launch.WhyFailed(ctx, cl, job)))
+		return fmt.Errorf("job %d failed: %s", job.Job, printable(run.WhyFailed(ctx, cl, job)))
 	}
 	return nil
 }

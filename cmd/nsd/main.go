@@ -14,7 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/proc"
 )
 
 type commands struct {
@@ -74,8 +74,8 @@ const (
 )
 
 func main() {
-	launch.Guard()
-	err := run(withLinkName(os.Args))
+	proc.Guard(executeWill)
+	err := execute(withLinkName(os.Args))
 	if err != nil && !errors.As(err, new(printedError)) {
 		printError(os.Stderr, err)
 	}
@@ -89,7 +89,7 @@ type printedError struct{ error }
 
 func (e printedError) Unwrap() error { return e.error }
 
-func run(args []string) error {
+func execute(args []string) error {
 	if len(args) > 0 && args[0] == "mpiexec" { // the parser of all commands would be a quarter of its start-up
 		out := newPrinter(os.Stdout, false)
 		return cmp.Or((&mpiexecCmd{args[1:]}).Run(context.Background(), out), out.flush())
@@ -100,6 +100,7 @@ func run(args []string) error {
 		kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 100},
 		kong.BindTo(context.Background(), (*context.Context)(nil)),
 		exactValues(),
+		frameworkNames,
 	)
 	if len(args) == 0 {
 		// This is a usage error, and the help is the best message for it.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nsd/nsd/internal/launch"
 	"github.com/nsd/nsd/internal/launch/hosts"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 // mpiexecCmd translates the MPI standard's command line into that of nsd run.
@@ -56,8 +56,8 @@ func withLinkName(argv []string) []string {
 }
 
 func (c *mpiexecCmd) Run(ctx context.Context, out *printer) error {
-	var run runCmd
-	parser := kong.Must(&run, kong.Name("nsd mpiexec"), kong.BindTo(ctx, (*context.Context)(nil)), exactValues())
+	var cmd runCmd
+	parser := kong.Must(&cmd, kong.Name("nsd mpiexec"), kong.BindTo(ctx, (*context.Context)(nil)), exactValues(), frameworkNames)
 	line, err := parseMPIExec(c.Words, parser.Model.Node)
 	switch {
 	case errors.Is(err, errWantsHelp):
@@ -71,16 +71,15 @@ func (c *mpiexecCmd) Run(ctx context.Context, out *printer) error {
 		command, err = parser.Parse(line.runArgs())
 	}
 	if err == nil {
-		err = line.place(&run)
+		err = line.place(&cmd)
 	}
 	if err != nil {
 		return usageError{fmt.Errorf("%w (see nsd mpiexec --help)", err)}
 	}
-	run.mpiexec = &line.MPIExec
-	if err = command.Run(out); err != nil {
-		if status, ok := launch.RankStatus(err); ok {
-			return statusError{err, status}
-		}
+	cmd.mpiexec = &line.MPIExec
+	err = command.Run(out)
+	if outcome, ok := errors.AsType[*run.Outcome](err); ok {
+		return statusError{err, outcome.Status()}
 	}
 	return err
 }
@@ -102,34 +101,34 @@ func (l *mpiexecLine) runArgs() []string {
 }
 
 // place works out how many of the ranks run on each host, or on this node.
-func (l *mpiexecLine) place(run *runCmd) (err error) {
-	if err := run.readHosts(); err != nil {
+func (l *mpiexecLine) place(cmd *runCmd) (err error) {
+	if err := cmd.readHosts(); err != nil {
 		return err
 	}
-	ranks, nodes := l.ranks(), int(run.Nodes.Max)
+	ranks, nodes := l.ranks(), int(cmd.Nodes.Max)
 	switch {
-	case nodes == 0 && run.list == nil:
-		run.Nodes, nodes = sizeRange{Min: 1, Max: 1}, 1
+	case nodes == 0 && cmd.list == nil:
+		cmd.Nodes, nodes = sizeRange{Min: 1, Max: 1}, 1
 	case nodes == 0 && ranks > 0:
-		run.list, err = hosts.Deal(run.list, ranks)
+		cmd.list, err = hosts.Deal(cmd.list, ranks)
 		return err
-	case nodes == len(run.list) && run.Nodes.Min == run.Nodes.Max && ranks > 0:
-		if dealt, err := hosts.Deal(run.list, ranks); len(dealt) == nodes || err != nil {
-			run.list = dealt
+	case nodes == len(cmd.list) && cmd.Nodes.Min == cmd.Nodes.Max && ranks > 0:
+		if dealt, err := hosts.Deal(cmd.list, ranks); len(dealt) == nodes || err != nil {
+			cmd.list = dealt
 			return err
 		}
 	}
 	switch {
-	case nodes > 1 && !l.given["job"] && run.list == nil:
+	case nodes > 1 && !l.given["job"] && cmd.list == nil:
 		return errors.New("--nodes needs --job, by which the nodes find each other")
 	case ranks == 0 || nodes > 1 && l.given["procs-per-node"]:
 		return nil
-	case run.Nodes.Min != run.Nodes.Max || ranks%nodes != 0:
+	case cmd.Nodes.Min != cmd.Nodes.Max || ranks%nodes != 0:
 		return fmt.Errorf("%d ranks cannot be shared evenly among the --nodes; give each node its -ppn", ranks)
 	case ranks/nodes > math.MaxUint16:
 		return fmt.Errorf("a node runs at most %d ranks", math.MaxUint16)
 	}
-	run.ProcsPerNode = new(uint16(ranks / nodes))
-	run.replaceSlots()
+	cmd.ProcsPerNode = new(uint16(ranks / nodes))
+	cmd.replaceSlots()
 	return nil
 }

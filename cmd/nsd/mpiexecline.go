@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 var errWantsHelp, errWantsVersion = errors.New("help"), errors.New("version")
@@ -22,7 +22,7 @@ var mpiexecAliases = map[string]string{
 
 // An mpiexecLine is mpiexec's command line, parsed.
 type mpiexecLine struct {
-	launch.MPIExec
+	run.MPIExec
 	flags []string        // of nsd run
 	given map[string]bool // their names
 	env   map[string]string
@@ -32,16 +32,16 @@ type mpiexecLine struct {
 
 // parseMPIExec reads options, a program and its arguments, and the same again after
 // each colon. Like other mpiexecs, it takes an option with one dash or two.
-func parseMPIExec(words []string, run *kong.Node) (*mpiexecLine, error) {
+func parseMPIExec(words []string, model *kong.Node) (*mpiexecLine, error) {
 	l := &mpiexecLine{given: map[string]bool{}, env: map[string]string{}, rest: words}
 	for more := true; more; {
-		p := launch.MPIProgram{Env: map[string]string{}}
+		p := run.MPIProgram{Env: map[string]string{}}
 		for len(l.rest) > 0 && strings.HasPrefix(l.rest[0], "-") {
 			word := l.take()
 			if word == "--" {
 				break
 			}
-			if err := l.option(word, &p, run); err != nil {
+			if err := l.option(word, &p, model); err != nil {
 				return nil, err
 			}
 		}
@@ -72,7 +72,7 @@ func (l *mpiexecLine) take() (word string) {
 	return word
 }
 
-func (l *mpiexecLine) option(word string, p *launch.MPIProgram, run *kong.Node) (err error) {
+func (l *mpiexecLine) option(word string, p *run.MPIProgram, model *kong.Node) (err error) {
 	name, attached, hasValue := strings.Cut(strings.TrimPrefix(word[1:], "-"), "=")
 	value := func() string {
 		switch {
@@ -112,7 +112,7 @@ func (l *mpiexecLine) option(word string, p *launch.MPIProgram, run *kong.Node) 
 			p.Env[variable] = text
 		}
 	default:
-		flag := flagNamed(run, "--"+cmp.Or(mpiexecAliases[name], name))
+		flag := flagNamed(model, "--"+cmp.Or(mpiexecAliases[name], name))
 		if flag == nil || flag.Name == "framework" {
 			return fmt.Errorf("unknown option %s", word)
 		}

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
+	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 type runCmd struct {
@@ -25,7 +27,7 @@ type runCmd struct {
 	MaxRestarts  uint64         `default:"3" placeholder:"N" help:"How many failures the whole job survives. Default: ${default}."`
 	Grace        time.Duration  `default:"30s" help:"How long children have between a signal and SIGKILL."`
 	JoinTimeout  time.Duration  `default:"10m" help:"How long to wait for the job to form."`
-	Framework    string         `enum:"torch,jax,mindspore,mpi" default:"torch" placeholder:"NAME" help:"Add the variables of jax or mindspore to those of torch, or with mpi serve PMI to MPICH."`
+	Framework    string         `enum:"${frameworks}" default:"torch" placeholder:"NAME" help:"Add the variables of jax or mindspore to those of torch, or with mpi serve PMI to MPICH."`
 	MasterPort   uint16         `placeholder:"P" help:"MASTER_PORT, should this node get rank 0. Default: a free port."`
 	StallTimeout time.Duration  `placeholder:"D" help:"Fail a generation when no rank has written output or touched $$NSD_PROGRESS_FILE for this long."`
 	HealthCheck  string         `placeholder:"PROGRAM" help:"Run this before each generation, and keep the node out while it fails."`
@@ -35,8 +37,11 @@ type runCmd struct {
 	hostFlags
 	childCommand
 
-	mpiexec *launch.MPIExec // set by nsd mpiexec
+	mpiexec *run.MPIExec // set by nsd mpiexec
 }
+
+// frameworkNames is an option of every parser that knows runCmd.
+var frameworkNames = kong.Vars{"frameworks": strings.Join(run.Frameworks(), ",")}
 
 func (runCmd) Help() string {
 	return `Start it once on each node, or once with --hosts. Children get torchrun's variables, such as RANK and MASTER_ADDR.
@@ -62,9 +67,9 @@ func (c *runCmd) Run(ctx context.Context) error {
 	if err := c.check(); err != nil {
 		return usageError{err}
 	}
-	cfg := c.config(args)
+	spec := c.spec(args)
 	if c.Standalone {
-		return c.runStandalone(ctx, cfg)
+		return c.runStandalone(ctx, spec)
 	}
 	cl, env, err := c.connect(ctx)
 	switch {
@@ -73,10 +78,9 @@ func (c *runCmd) Run(ctx context.Context) error {
 	case err != nil:
 		return err
 	case c.list != nil:
-		return c.runOnHosts(ctx, cl, cfg)
+		return c.runOnHosts(ctx, cl, spec)
 	}
-	cfg.Env = env
-	return printed(launch.Run(ctx, cl, cfg))
+	return printed(run.Run(ctx, spec, run.Local{Client: cl, Env: env, Files: ownFiles}))
 }
 
 func (c *runCmd) setDefaults() {
@@ -88,14 +92,17 @@ func (c *runCmd) setDefaults() {
 	c.Nodes = cmp.Or(c.Nodes, sizeRange{Min: nodes, Max: nodes})
 }
 
-func (c *runCmd) config(args []string) launch.RunConfig {
-	return launch.RunConfig{
-		Job: c.Job, MinNodes: c.Nodes.Min, MaxNodes: c.Nodes.Max, TTL: c.TTL, Settle: c.Settle,
-		ID: c.ID, IP: c.IP, Rank: c.Rank, Procs: uint32(*c.ProcsPerNode), MasterPort: c.MasterPort,
-		MaxRestarts: c.MaxRestarts, Grace: c.Grace, JoinTimeout: c.JoinTimeout,
-		Framework: c.Framework, Args: args, MPIExec: c.mpiexec,
-		StallTimeout: c.StallTimeout, HealthCheck: c.HealthCheck,
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Prefix: c.Prefix, LogDir: c.LogDir,
+func (c *runCmd) spec(args []string) run.Spec {
+	return run.Spec{
+		JobSpec: run.JobSpec{
+			Job: c.Job, MinNodes: c.Nodes.Min, MaxNodes: c.Nodes.Max, TTL: c.TTL, Settle: c.Settle,
+			MaxRestarts: c.MaxRestarts, Grace: c.Grace, JoinTimeout: c.JoinTimeout,
+		},
+		NodeSpec: run.NodeSpec{ID: c.ID, IP: c.IP, Rank: c.Rank, Procs: uint32(*c.ProcsPerNode), MasterPort: c.MasterPort},
+		ProgramSpec: run.ProgramSpec{
+			Framework: c.Framework, Args: args, MPIExec: c.mpiexec,
+			StallTimeout: c.StallTimeout, HealthCheck: c.HealthCheck, Prefix: c.Prefix, LogDir: c.LogDir,
+		},
 	}
 }
 

@@ -11,26 +11,27 @@ import (
 	"syscall"
 
 	"github.com/nsd/nsd"
-	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 // runStandalone runs a launcher and its server in this process.
-func (c *runCmd) runStandalone(ctx context.Context, cfg launch.RunConfig) (err error) {
+func (c *runCmd) runStandalone(ctx context.Context, spec run.Spec) error {
 	// Until the launcher handles them, these signals would leave the folder behind.
 	starting, started := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
 	defer started()
-	if cfg.Scratch, err = os.MkdirTemp("", "nsd-standalone-"); err != nil {
+	dir, err := os.MkdirTemp("", "nsd-standalone-")
+	if err != nil {
 		return fmt.Errorf("--standalone has no folder for its server; set TMPDIR: %w", err)
 	}
-	defer os.RemoveAll(cfg.Scratch)
+	defer os.RemoveAll(dir)
 
 	// The token keeps the machine's other users out.
-	token, tokenFile := rand.Text(), filepath.Join(cfg.Scratch, "token")
+	token, tokenFile := rand.Text(), filepath.Join(dir, "token")
 	if err := os.WriteFile(tokenFile, []byte(token+"\n"), 0o600); err != nil {
 		return err
 	}
 	server, err := nsd.Start(nsd.Config{
-		ID: "standalone", DataDir: filepath.Join(cfg.Scratch, "data"), HTTP: "127.0.0.1:0", Raft: "127.0.0.1:0", Token: token,
+		ID: "standalone", DataDir: filepath.Join(dir, "data"), HTTP: "127.0.0.1:0", Raft: "127.0.0.1:0", Token: token,
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})),
 	})
 	if err != nil {
@@ -50,6 +51,5 @@ func (c *runCmd) runStandalone(ctx context.Context, cfg launch.RunConfig) (err e
 		return err
 	}
 	defer cl.Close()
-	cfg.Env = env
-	return printed(launch.Run(ctx, cl, cfg))
+	return printed(run.Run(ctx, spec, run.Local{Client: cl, Env: env, Files: ownFiles, Scratch: dir}))
 }

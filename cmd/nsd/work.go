@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/work"
 )
 
 type workCmd struct {
@@ -59,10 +59,9 @@ func (c *workCmd) Run(ctx context.Context, cl *client.Client) error {
 	if q, err := cl.Queue(ctx, job); err == nil && q.Pending+q.Running+q.Done+q.Dead == 0 && !q.Draining { // the name may be mistyped
 		notef("nsd: job %q has no tasks yet; waiting for nsd submit to add some", c.Job)
 	}
-	return printed(launch.Work(ctx, cl, launch.WorkConfig{
+	return printed(work.Run(ctx, cl, work.Config{
 		Job: job, Slots: slots, GPUs: gpus, LogDir: c.LogDir, TaskTimeout: c.TaskTimeout, UntilEmpty: c.UntilEmpty,
-		Args: args, Columns: (&columns{args: args, meta: cl.JobMeta(job)}).of,
-		Env: append(env, "NSD_JOB="+c.Job, fmt.Sprint("NSD_JOB_ID=", job)), Stderr: os.Stderr,
+		Args: args, Env: append(env, "NSD_JOB="+c.Job, fmt.Sprint("NSD_JOB_ID=", job)), Stderr: os.Stderr,
 	}))
 }
 

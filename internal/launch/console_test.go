@@ -78,7 +78,7 @@ func TestALateReaderGetsEverything(t *testing.T) {
 		}
 		return nil
 	})
-	time.Sleep(lastWrites + lastWrites/2) // the launcher must not give up meanwhile
+	time.Sleep(1500 * time.Millisecond) // the launcher must not give up meanwhile
 	text, err := io.ReadAll(reader)
 	r.check(err)
 	r.equal("the lines", strings.Count(string(text), "\n"), 7000)
@@ -156,12 +156,12 @@ func TestEveryGenerationReadsTheSameInput(t *testing.T) {
 	defer file.Close()
 	_, err = file.Seek(int64(len("skipped\n")), io.SeekStart)
 	r.check(err)
-	run := func(stdin io.Reader) *proc {
+	run := func(stdin io.Reader) *process {
 		return r.startWith(func(c *exec.Cmd) { c.Stdin = stdin }, "run --job j --nodes 1 -- sh -c", `cat; [ $NSD_GENERATION = 2 ]`)
 	}
 	r.equal("the output", run(file).exits(0), "data\ndata\n")
 
-	piped := func(text string) *proc {
+	piped := func(text string) *process {
 		reader, writer := r.pipe()
 		_, err := writer.WriteString(text)
 		r.check(cmp.Or(err, writer.Close()))

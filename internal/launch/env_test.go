@@ -2,13 +2,12 @@ package launch
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"os/exec"
 	"strings"
 	"testing"
 
-	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func (r *fixture) hasLines(output, prefix, lines string) {
@@ -45,26 +44,6 @@ func TestALoneJAXProcessGetsEveryGPUAndTheUsersValuesStay(t *testing.T) {
 	}
 	r.equal("two processes", r.startWith(own, run+"--procs-per-node 2 -- sh -c", show).exits(0), "|true|3|2345|\n|true|3|2345|\n")
 	r.start(run+"-- sh -c", show).prints(`\|0,1,2,3,4,5,6,7,`)
-}
-
-func TestAMasterThatOthersCannotReachIsRefused(t *testing.T) {
-	for _, c := range []struct {
-		rootIP, ip, host string
-		given            bool
-		want             string
-	}{
-		{"127.0.0.1", "127.0.0.1", "root", false, "<nil>"},
-		{"127.0.0.1", "127.0.0.1", "other", false, "loopback"}, // through a proxy beside nsd
-		{"::1", "127.0.0.1", "other", false, "loopback"},
-		{"127.0.0.1", "127.0.0.1", "other", true, "<nil>"},
-		{"192.0.2.1", "192.0.2.1", "other", false, "proxy or a NAT"},
-		{"192.0.2.1", "192.0.2.2", "other", false, "<nil>"},
-	} {
-		m := api.Member{Host: c.host, IP: c.ip, Placement: &api.Placement{Root: api.Root{Host: "root", IP: c.rootIP}}}
-		if got := fmt.Sprint(checkRoot(m, c.given)); !strings.Contains(got, c.want) {
-			t.Errorf("%+v: got %s", c, got)
-		}
-	}
 }
 
 func TestMindSporeGetsOneScheduler(t *testing.T) {
@@ -111,6 +90,6 @@ func TestAnAbortOrADeleteStopsTheChildren(t *testing.T) {
 		r.check(end(r.job().Job))
 		p.exits(1)
 		p.says(want)
-		awaitDeath(t, child)
+		testcluster.AwaitDeath(t, child)
 	}
 }

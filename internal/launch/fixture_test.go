@@ -13,6 +13,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
@@ -35,8 +36,8 @@ func newFixture(t *testing.T, servers int) *fixture {
 	return &fixture{t, cluster, cluster.Client(), t.TempDir(), strings.Join(cluster.Addrs(), ",")}
 }
 
-// A proc is one nsd command.
-type proc struct {
+// A process is one nsd command.
+type process struct {
 	fixture        *fixture
 	cmd            *exec.Cmd
 	stdout, stderr string // paths
@@ -44,16 +45,16 @@ type proc struct {
 }
 
 // start takes nsd's arguments as words, and then those that hold spaces.
-func (r *fixture) start(words string, more ...string) *proc {
+func (r *fixture) start(words string, more ...string) *process {
 	r.Helper()
 	return r.startWith(func(*exec.Cmd) {}, words, more...)
 }
 
 // startWith lets the test change the command first.
-func (r *fixture) startWith(change func(*exec.Cmd), words string, more ...string) *proc {
+func (r *fixture) startWith(change func(*exec.Cmd), words string, more ...string) *process {
 	r.Helper()
 	logs := r.TempDir()
-	p := &proc{
+	p := &process{
 		fixture: r, cmd: testcluster.Command(r, append(strings.Fields(words), more...)...),
 		stdout: filepath.Join(logs, "stdout"), stderr: filepath.Join(logs, "stderr"), exited: make(chan struct{}),
 	}
@@ -115,15 +116,15 @@ func (r *fixture) equal(what string, got, want any) {
 	}
 }
 
-func (p *proc) signal(sig syscall.Signal) { p.fixture.check(p.cmd.Process.Signal(sig)) }
+func (p *process) signal(sig syscall.Signal) { p.fixture.check(p.cmd.Process.Signal(sig)) }
 
-func (p *proc) kill() {
+func (p *process) kill() {
 	_ = p.cmd.Process.Kill() // fails only if it has ended
 	<-p.exited
 }
 
 // exits waits for the exit code, and returns standard output.
-func (p *proc) exits(code int) string {
+func (p *process) exits(code int) string {
 	p.fixture.Helper()
 	select {
 	case <-p.exited:
@@ -135,23 +136,23 @@ func (p *proc) exits(code int) string {
 }
 
 // prints waits for a pattern on standard output, and returns its last group.
-func (p *proc) prints(pattern string) string {
+func (p *process) prints(pattern string) string {
 	p.fixture.Helper()
 	return p.await(p.stdout, pattern)
 }
 
 // says waits for a pattern on standard error.
-func (p *proc) says(pattern string) {
+func (p *process) says(pattern string) {
 	p.fixture.Helper()
 	p.await(p.stderr, pattern)
 }
 
-func (p *proc) await(path, pattern string) string {
+func (p *process) await(path, pattern string) string {
 	p.fixture.Helper()
 	re := regexp.MustCompile("(?m)" + pattern)
 	var match []string
 	testcluster.Eventually(p.fixture, "the output "+pattern, func() error {
-		ended := closed(p.exited)
+		ended := proc.Closed(p.exited)
 		if match = re.FindStringSubmatch(read(path)); match != nil {
 			return nil
 		}

@@ -79,11 +79,11 @@ func TestExcludeAndCancelEndLaunchers(t *testing.T) {
 	b := r.nodes(flags, trainer, "b")[0]
 	formed(2, 0, a, b)
 	r.start("job exclude j b").exits(0)
-	for _, p := range []*proc{b, r.nodes(flags, trainer, "b")[0]} {
+	for _, p := range []*process{b, r.nodes(flags, trainer, "b")[0]} {
 		p.exits(1)
 		p.says(`this node is excluded from job "j"`)
 	}
-	awaitDeath(t, childOf(b))
+	testcluster.AwaitDeath(t, childOf(b))
 	formed(3, 0, a)
 	r.start("job cancel j").exits(0)
 	a.exits(1)
@@ -95,10 +95,10 @@ func TestALostNodeOutranksItsPeersFailure(t *testing.T) {
 	for _, restarts := range []int{0, 1} {
 		for how, c := range map[string]struct {
 			ttl   string
-			known func(b *proc)
+			known func(b *process)
 		}{
-			"timed out":                         {shortTTL, func(*proc) {}},
-			"was lost: its launcher was killed": {"1h", (*proc).kill},
+			"timed out":                         {shortTTL, func(*process) {}},
+			"was lost: its launcher was killed": {"1h", (*process).kill},
 		} {
 			t.Run(fmt.Sprint(how, " ", restarts), func(t *testing.T) {
 				r := newFixture(t, 1)
@@ -126,7 +126,7 @@ func TestALostNodeOutranksItsPeersFailure(t *testing.T) {
 					r.succeed(3, 1, a)
 					wait.exits(0)
 				} else {
-					for _, p := range []*proc{a, wait} {
+					for _, p := range []*process{a, wait} {
 						p.exits(1)
 						p.says("failed: " + cause + "; no restart is left of 0")
 					}

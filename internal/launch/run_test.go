@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 )
 
 // nodes starts a launcher of the job j for each ID. Ranks follow the IDs.
-func (r *fixture) nodes(flags, script string, ids ...string) (all []*proc) {
+func (r *fixture) nodes(flags, script string, ids ...string) (all []*process) {
 	r.Helper()
 	for _, id := range ids {
 		all = append(all, r.start("run --job j --id "+id+" "+flags+" -- sh -c", script))
@@ -27,7 +28,7 @@ func (r *fixture) nodes(flags, script string, ids ...string) (all []*proc) {
 }
 
 // formed waits until these launchers are all of a generation, in this order.
-func formed(generation, restarts int, nodes ...*proc) (master string) {
+func formed(generation, restarts int, nodes ...*process) (master string) {
 	nodes[0].fixture.Helper()
 	for rank, p := range nodes {
 		got := p.prints(fmt.Sprintf(`^gen %d rank %d/%d restarts %d master (\S+)`, generation, rank, len(nodes), restarts))
@@ -39,13 +40,13 @@ func formed(generation, restarts int, nodes ...*proc) (master string) {
 	return master
 }
 
-func childOf(p *proc) int {
+func childOf(p *process) int {
 	pid, _ := strconv.Atoi(p.prints(`pid (\d+)\n`))
 	return pid
 }
 
 // succeed lets the children end, and checks how the job did.
-func (r *fixture) succeed(generation, restarts int, nodes ...*proc) {
+func (r *fixture) succeed(generation, restarts int, nodes ...*process) {
 	r.Helper()
 	r.write("go", "")
 	for _, p := range nodes {
@@ -59,7 +60,7 @@ func TestLosingTheLeaderAndThenRankZero(t *testing.T) {
 	r := newFixture(t, 3)
 	r.addr = r.cluster.Leader().HTTP // children must find the others too
 	script := `"$NSD" job get "$NSD_JOB" >/dev/null && ` + trainer
-	var n []*proc
+	var n []*process
 	for i, id := range []string{"a", "b", "c"} {
 		n = append(n, r.nodes(fmt.Sprintf("--nodes 2:3 --settle 0s --ttl %s --ip 127.0.0.%d", shortTTL, i+1), script, id)...)
 		if i == 1 {
@@ -90,13 +91,13 @@ func TestAPausedLauncherIsLeftOutAndComesBack(t *testing.T) {
 	formed(3, 1, a)
 	b.signal(syscall.SIGCONT)
 	formed(4, 1, a, b)
-	awaitDeath(t, childOf(b))
+	testcluster.AwaitDeath(t, childOf(b))
 	r.succeed(4, 1, a, b)
 }
 
 func TestTwoJobsOnOneHost(t *testing.T) {
 	r := newFixture(t, 1)
-	var n []*proc
+	var n []*process
 	for _, job := range []string{"x", "y"} {
 		n = append(n, r.start("run --job "+job+" --nodes 1 -- sh -c", `PLAY=master exec "$0"`, self()))
 	}
@@ -116,7 +117,7 @@ func TestASpareDisturbsNobodyAndThenStepsIn(t *testing.T) {
 	}
 	r.equal("the generation", r.job().Generation, uint64(1))
 	n[0].kill()
-	awaitDeath(t, childOf(n[0]))
+	testcluster.AwaitDeath(t, childOf(n[0]))
 	formed(2, 1, n[1], n[2])
 	r.succeed(2, 1, n[1:]...)
 	r.equal("the last spare's output", read(n[3].stdout), "")
@@ -144,7 +145,7 @@ func TestAFailureThatFollowsFromAReformSpendsNothing(t *testing.T) {
 	formed(1, 0, n...)
 	n[1].signal(syscall.SIGSTOP) // it will find its child dead and the job reformed, both at once
 	n = append(n, r.nodes(flags, script, "c")...)
-	awaitDeath(t, childOf(n[1]))
+	testcluster.AwaitDeath(t, childOf(n[1]))
 	n[1].signal(syscall.SIGCONT)
 	formed(2, 0, n...)
 	r.succeed(2, 0, n...)

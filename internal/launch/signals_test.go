@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func TestACheckpointGetsItsWholeGrace(t *testing.T) {
@@ -45,20 +46,20 @@ func TestSignalsReachTheChildren(t *testing.T) {
 		p.signal(sig)
 		p.prints("^" + name)
 		p.exits(1) // the child carries on, until it is killed
-		awaitDeath(t, childOf(p))
+		testcluster.AwaitDeath(t, childOf(p))
 	}
 }
 
 func TestASignalToAWorkerAndItsTaskSpendsNothing(t *testing.T) {
 	r := newFixture(t, 1)
 	r.start("submit --job j --max-attempts 1 x").exits(0)
-	work := func(name, trap string) (*proc, int) {
+	work := func(name, trap string) (*process, int) {
 		p := r.start("work --job j -- sh -c", trap+`echo $$ >$0; `+untilGo, name)
-		return p, awaitPid(t, r.dir, name)
+		return p, testcluster.AwaitPid(t, r.dir, name)
 	}
 	p, task := work("first", "")
 	r.check(syscall.Kill(task, syscall.SIGTERM))
-	awaitDeath(t, task)
+	testcluster.AwaitDeath(t, task)
 	p.signal(syscall.SIGTERM)
 	p.exits(0)
 	r.equal("a task that died before its worker heard", r.task(0).State, api.Pending)

@@ -30,7 +30,7 @@ func TestCtrlZSuspendsTheChildrenToo(t *testing.T) {
 	r.start("submit --job sweep x").exits(0)
 	for name, flags := range map[string]string{"run": "--job j --nodes 1", "work": "--job sweep"} {
 		p := r.start(name+" "+flags+" -- sh -c", `sleep 120 & echo $! >$0; wait`, name)
-		pids := []int{p.cmd.Process.Pid, awaitPid(t, r.dir, name)}
+		pids := []int{p.cmd.Process.Pid, testcluster.AwaitPid(t, r.dir, name)}
 		for range 2 {
 			p.signal(syscall.SIGTSTP)
 			r.awaitSuspended(true, pids...)
@@ -58,7 +58,7 @@ func TestAContainersFirstProcessLeavesNoZombies(t *testing.T) {
 	r.awaitQueue("all tasks", func(q api.Queue) bool { return q.Done == 20 })
 	launcher := r.startWith(asInit, "run --job train --nodes 1 -- sh -c", `for i in 1 2 3; do (`+orphan+`); done; echo ready; exec sleep 120`)
 	launcher.prints("ready")
-	for p, want := range map[*proc]int{worker: 1, launcher: 2} { // the guardian, and a rank
+	for p, want := range map[*process]int{worker: 1, launcher: 2} { // the guardian, and a rank
 		testcluster.Eventually(t, "the orphans to be reaped", func() error {
 			stats, _ := filepath.Glob("/proc/[0-9]*/stat")
 			children := 0

@@ -52,7 +52,7 @@ func TestOneBrokenWorkerKillsNoTask(t *testing.T) {
 
 	// With no worker that is well, the tasks die at full speed.
 	r.start("submit --job j --from params").exits(0)
-	workers := []*proc{r.start("work --job j --until-empty -- false"), r.start("work --job j --until-empty -- false")}
+	workers := []*process{r.start("work --job j --until-empty -- false"), r.start("work --job j --until-empty -- false")}
 	for _, w := range workers {
 		w.exits(0)
 		r.equal("it slowed down", strings.Contains(read(w.stderr), "slowing down"), false)

@@ -29,19 +29,19 @@ func TestARevokedTokenStopsNoChildAndLosesNoResult(t *testing.T) {
 	const as = " --token-file token --namespace team "
 	const script = `echo $$ >$0; ` + untilGo + `; echo $NSD_NAMESPACE`
 	r.start("submit --job sweep --ttl 10m" + as + "x").exits(0)
-	launchers := []*proc{
+	launchers := []*process{
 		r.start("run --job j --nodes 1 --ttl 10m"+as+"-- sh -c", script, "rank"),
 		r.start("work --job sweep --until-empty"+as+"-- sh -c", script, "task"),
 	}
-	children := []int{awaitPid(t, dir, "rank"), awaitPid(t, dir, "task")}
+	children := []int{testcluster.AwaitPid(t, dir, "rank"), testcluster.AwaitPid(t, dir, "task")}
 	r.start("token revoke old --token-file admin").exits(0)
 	for i, p := range launchers {
 		p.says("refuses the token")
-		r.equal("whether the child runs", running(children[i]), true)
+		r.equal("whether the child runs", testcluster.Running(children[i]), true)
 	}
 	r.write("go", "")
-	awaitDeath(t, children[0])
-	awaitDeath(t, children[1])
+	testcluster.AwaitDeath(t, children[0])
+	testcluster.AwaitDeath(t, children[1])
 	newToken("new")
 	r.equal("the rank's output", launchers[0].exits(0), "team\n")
 	launchers[1].exits(0)

@@ -45,7 +45,7 @@ func TestSweepThroughFaults(t *testing.T) {
 	r.write("params", payloads.String())
 	// A worker holds its tasks while a file says so, and so each fault meets some.
 	const square = `while [ -e hold-$1 ]; do echo $$ >held-$1; sleep 0.05; done; echo $0 $(($0 * $0))`
-	work := func(name string) *proc {
+	work := func(name string) *process {
 		return r.start("work --job j --slots 2 --until-empty --ttl "+shortTTL+" -- sh -c", square, "{}", name)
 	}
 	hold := func(name string) { r.write("hold-"+name, "") }
@@ -56,10 +56,10 @@ func TestSweepThroughFaults(t *testing.T) {
 	killed, paused, steady := work("killed"), work("paused"), work("steady")
 	r.awaitQueue("three workers", func(q api.Queue) bool { return q.IdleWorkers == 3 })
 	submit := r.start("submit --job j --from params --wait")
-	child := awaitPid(t, r.dir, "held-killed")
-	awaitPid(t, r.dir, "held-paused")
+	child := testcluster.AwaitPid(t, r.dir, "held-killed")
+	testcluster.AwaitPid(t, r.dir, "held-paused")
 	killed.kill()
-	awaitDeath(t, child)
+	testcluster.AwaitDeath(t, child)
 	paused.signal(syscall.SIGSTOP)
 	release("paused") // its tasks end, and their results are stale when it wakes
 
@@ -95,9 +95,9 @@ func TestALateResultIsNotRecorded(t *testing.T) {
 	r := newFixture(t, 1)
 	r.start("submit --job j --ttl " + shortTTL + " x").exits(0)
 	late := r.start("work --job j --until-empty -- sh -c", `kill -STOP $PPID; echo $$ >late; echo late`)
-	awaitPid(t, r.dir, "late")
+	testcluster.AwaitPid(t, r.dir, "late")
 	other := r.start("work --job j --until-empty -- sh -c", `echo $$ >other; until [ -e go ]; do sleep 0.05; done; echo other`)
-	awaitPid(t, r.dir, "other")
+	testcluster.AwaitPid(t, r.dir, "other")
 	late.signal(syscall.SIGCONT)
 	late.says("fenced")
 	r.write("go", "")
@@ -148,7 +148,7 @@ func TestFailedAttemptsSayWhy(t *testing.T) {
 	r.start("work --job j --until-empty --slots 3 -- sh -c {} {} {} {} {} {} {} {} {}").exits(0)
 	r.equal("the size of the largest result", len(r.task(0).Result), api.MaxValueBytes)
 	for i, c := range cases {
-		if task := r.task(uint64(i + 1)); task.State != api.Dead || !strings.Contains(task.Message, c[1]) || len(task.Message) > 2*tailBytes {
+		if task := r.task(uint64(i + 1)); task.State != api.Dead || !strings.Contains(task.Message, c[1]) || len(task.Message) > 8<<10 {
 			t.Errorf("%.40q is %s: %.200s", c[0], task.State, task.Message)
 		}
 	}
@@ -180,9 +180,9 @@ func TestACommandThatCannotStartSpendsNothing(t *testing.T) {
 func TestOneSignalFinishesAndTwoHandBack(t *testing.T) {
 	r := newFixture(t, 1)
 	r.start("submit --job j --max-attempts 1 a b").exits(0)
-	work := func(task string) (*proc, int) {
+	work := func(task string) (*process, int) {
 		p := r.start("work --job j -- sh -c", `echo $$ >$0; until [ -e go-$0 ]; do sleep 0.05; done; echo $0`, "{}")
-		child := awaitPid(t, r.dir, task)
+		child := testcluster.AwaitPid(t, r.dir, task)
 		p.signal(syscall.SIGTERM)
 		p.says("finishing the running tasks")
 		return p, child
@@ -195,7 +195,7 @@ func TestOneSignalFinishesAndTwoHandBack(t *testing.T) {
 	twice, child := work("b")
 	twice.signal(syscall.SIGTERM)
 	twice.exits(0)
-	awaitDeath(t, child)
+	testcluster.AwaitDeath(t, child)
 	r.equal("the second task", r.task(1).State, api.Pending)
 }
 
@@ -203,9 +203,9 @@ func TestACancelStopsTheCommand(t *testing.T) {
 	r := newFixture(t, 1)
 	r.start("submit --job j 120 0").exits(0)
 	worker := r.start("work --job j --until-empty -- sh -c", `echo $$ >$0; exec sleep $0`, "{}")
-	child := awaitPid(t, r.dir, "120")
+	child := testcluster.AwaitPid(t, r.dir, "120")
 	r.start("queue cancel j 0").exits(0)
-	awaitDeath(t, child)
+	testcluster.AwaitDeath(t, child)
 	worker.exits(0)
 	worker.says(`\Ansd: task 0 was stopped: it was canceled\n\z`)
 	r.equal("the next task", r.task(1).State, api.Done)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 // An outcome is what the starter has learned of the job's end.
@@ -65,11 +66,13 @@ func (s *starter) follow(ctx context.Context) error {
 	return nil
 }
 
+func isAboutJob(err error) bool { return errors.As(err, new(*run.Outcome)) }
+
 func (s *starter) noteEnd(ctx context.Context, l *link, o *outcome) {
 	switch needed := int(s.Launcher.MinNodes); {
 	case l.err == nil:
 		o.succeeded = true
-	case s.Launcher.IsAboutJob(l.err):
+	case isAboutJob(l.err):
 		o.failure = cmp.Or(o.failure, l.err)
 	case !o.isKnown() && len(s.links) < needed && needed <= len(s.Hosts):
 		// If the job has yet to form, the others would wait for this one in vain.

@@ -73,6 +73,8 @@ func (l *link) run(ctx context.Context, s setup) error {
 		return err
 	case !last.Ended:
 		return l.explainEnd(cmd.ProcessState)
+	case last.Outcome != nil:
+		return last.Outcome
 	case last.Unreachable:
 		return unreachableError(last.Error)
 	case last.Error != "":
@@ -150,8 +152,8 @@ func (l *link) read(stdout *bufio.Reader) (report, error) {
 			return report{}, nil
 		}
 		l.silence.Store(math.MinInt32) // to wait for the reader of the output is no silence of the host's
-		l.show(l.Launcher.Stdout, r.Stdout)
-		l.show(l.Launcher.Stderr, r.Stderr)
+		l.show(l.Files.Stdout, r.Stdout)
+		l.show(l.Files.Stderr, r.Stderr)
 		l.relayNotes(r.Notes)
 		switch {
 		case r.Ended:

@@ -16,7 +16,7 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
-	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 const (
@@ -36,7 +36,7 @@ type setup struct {
 	Dir      string
 	Env      []string
 	HasInput bool
-	Launcher launch.RunConfig
+	Launcher run.Spec
 }
 
 // An order is a message from the starter. An empty one is a heartbeat.
@@ -54,7 +54,8 @@ type report struct {
 	TookInput             bool
 	Ended                 bool // this is the last
 	Error                 string
-	Unreachable           bool // the error is that no server answered
+	Outcome               *run.Outcome // if the error is the whole job's
+	Unreachable           bool         // the error is that no server answered
 }
 
 // msgpack, unlike JSON, keeps text that is not UTF-8 and, unlike gob, a pointer to zero.

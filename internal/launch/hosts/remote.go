@@ -13,7 +13,8 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/proc"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 // A Connection holds the settings with which a host reaches the cluster. Its exported fields are sent.
@@ -41,6 +42,7 @@ func Serve(ctx context.Context, version string, conn Connection) error {
 	last := report{Ended: true}
 	if err := r.run(ctx, conn); err != nil {
 		last.Error, last.Unreachable = err.Error(), errors.Is(err, api.Unavailable)
+		last.Outcome, _ = errors.AsType[*run.Outcome](err)
 	}
 	r.queue <- last
 	<-r.ended
@@ -63,16 +65,17 @@ func (r *remote) run(ctx context.Context, conn Connection) error {
 	if err != nil {
 		return err
 	}
-	if cfg.Stdin, err = r.openInput(s.HasInput); err != nil {
+	var files proc.Files
+	if files.Stdin, err = r.openInput(s.HasInput); err != nil {
 		return err
 	}
 	for file, wrap := range map[**os.File]func([]byte) report{
-		&cfg.Stdout: func(p []byte) report { return report{Stdout: p} },
-		&cfg.Stderr: func(p []byte) report { return report{Stderr: p} },
-		&cfg.Notes:  func(p []byte) report { return report{Notes: p} },
+		&files.Stdout: func(p []byte) report { return report{Stdout: p} },
+		&files.Stderr: func(p []byte) report { return report{Stderr: p} },
+		&files.Notes:  func(p []byte) report { return report{Notes: p} },
 	} {
 		lines := &lineBuffer{pass: func(p []byte) { r.sendOutput(wrap(p)) }}
-		pipe, finish, err := launch.PipeTo(lines)
+		pipe, finish, err := proc.PipeTo(lines)
 		if err != nil {
 			return err
 		}
@@ -87,8 +90,8 @@ func (r *remote) run(ctx context.Context, conn Connection) error {
 	if !ordered {
 		return errors.New("the start was called off")
 	}
-	cfg.JobID, cfg.Env = &job, env
-	return launch.Run(ctx, cl, cfg)
+	cfg.JobID = &job
+	return run.Run(ctx, cfg, run.Local{Client: cl, Env: env, Files: files})
 }
 
 // enter gives this process the starter's folder and environment.

@@ -14,7 +14,8 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/proc"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 // Config describes a job on many hosts.
@@ -23,8 +24,9 @@ type Config struct {
 	Reach      Reach
 	Version    string // of nsd, which the hosts must have too
 	Connection Connection
-	// Launcher is what every host runs, with that host's slots and IP. Its files are the starter's.
-	Launcher launch.RunConfig
+	// Launcher is what every host runs, with that host's slots and IP.
+	Launcher run.Spec
+	Files    proc.Files // the starter's
 }
 
 // A starter is the command that the user has typed.
@@ -73,7 +75,6 @@ func (s *starter) connect(ctx context.Context) (err error) {
 		return err
 	}
 	common := setup{Env: sharedEnvironment(), Launcher: s.Launcher}
-	common.Launcher.Stdin, common.Launcher.Stdout, common.Launcher.Stderr = nil, nil, nil
 	if common.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func (s *starter) connect(ctx context.Context) (err error) {
 		}
 		s.links = append(s.links, l)
 		go func() {
-			if l.err = l.run(ctx, own); l.err != nil && l.wasReady && s.following.Load() && !s.Launcher.IsAboutJob(l.err) {
+			if l.err = l.run(ctx, own); l.err != nil && l.wasReady && s.following.Load() && !isAboutJob(l.err) {
 				s.notef("%s: %v", l.host.Name, l.err)
 			}
 			close(l.closed)
@@ -112,7 +113,7 @@ func (s *starter) isWholeJob() bool {
 }
 
 func (s *starter) hasInput() bool {
-	input, errInput := s.Launcher.Stdin.Stat()
+	input, errInput := s.Files.Stdin.Stat()
 	null, errNull := os.Stat(os.DevNull)
 	return errInput == nil && errNull == nil && !os.SameFile(input, null)
 }
@@ -147,7 +148,7 @@ func (s *starter) awaitReady() error {
 
 // start creates the job, and tells the launchers to join it.
 func (s *starter) start(ctx context.Context) error {
-	job, err := launch.CreateJob(ctx, s.client, s.Launcher)
+	job, err := run.CreateJob(ctx, s.client, s.Launcher)
 	if err != nil {
 		return err
 	}
@@ -160,7 +161,7 @@ func (s *starter) start(ctx context.Context) error {
 		l.send(order{Join: &job.Job})
 	}
 	if first := s.links[0]; first.host.Name == s.Hosts[0].Name && s.hasInput() {
-		go first.sendInput(s.Launcher.Stdin)
+		go first.sendInput(s.Files.Stdin)
 	}
 	return nil
 }
@@ -182,7 +183,7 @@ func (s *starter) hangUpAll() {
 }
 
 func (s *starter) notef(format string, args ...any) {
-	fmt.Fprintf(s.Launcher.Stderr, "nsd: "+format+"\n", args...)
+	fmt.Fprintf(s.Files.Stderr, "nsd: "+format+"\n", args...)
 }
 
 // show writes children's output.

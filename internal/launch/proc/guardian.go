@@ -1,0 +1,128 @@
+package proc
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// guardianName is the argv[0] that turns this program into a guardian.
+const guardianName = "nsd-guardian"
+
+// A guardian is a process that kills the launcher's children, with their
+// descendants, when the launcher dies. It knows of that death, whatever the
+// cause, by the end of a pipe. A parent-death signal would reach no grandchild,
+// and only Linux has one.
+type guardian struct {
+	process *os.Process
+	pipe    io.Writer
+	exited  chan struct{}
+}
+
+// An instruction is one line on a guardian's pipe.
+type instruction struct {
+	Watch  int    `json:",omitzero"` // a child
+	Forget int    `json:",omitzero"`
+	Remove string `json:",omitzero"` // a folder
+	Will   []byte `json:",omitzero"`
+}
+
+// RemoveOnDeath has the guardian remove a file or a folder, should this process be killed.
+func (s *Supervisor) RemoveOnDeath(path string) { s.guardian.tell(instruction{Remove: path}) }
+
+// SetWill has the guardian pass will to the function that [Guard] got, should this
+// process be killed. It replaces the last.
+func (s *Supervisor) SetWill(will []byte) { s.guardian.tell(instruction{Will: will}) }
+
+// Guard does a guardian's work and exits, if this process was started as one. A program that
+// opens a [Supervisor] must call it first in main. execute gets the will, once the children are dead.
+func Guard(execute func(will []byte)) {
+	if os.Args[0] != guardianName {
+		return
+	}
+	// A scheduler signals every process of a job, and this one must be the last to go.
+	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	children, folders, will := readInstructions(bufio.NewReaderSize(pacedReader{os.Stdin}, 64<<10))
+	for pid := range children {
+		signalSession(pid, syscall.SIGKILL)
+	}
+	for pid := range children {
+		for len(liveGroups(pid)) > 0 {
+			time.Sleep(orphanPoll)
+			signalSession(pid, syscall.SIGKILL) // it may have forked meanwhile
+		}
+	}
+	for _, folder := range folders {
+		os.RemoveAll(folder)
+	}
+	if will != nil {
+		execute(will)
+	}
+	os.Exit(0)
+}
+
+// A pacedReader lets instructions collect, since to wake for each would slow down short tasks.
+type pacedReader struct{ io.Reader }
+
+func (r pacedReader) Read(p []byte) (int, error) {
+	time.Sleep(orphanPoll)
+	return r.Reader.Read(p)
+}
+
+// readInstructions returns when the launcher has died.
+func readInstructions(pipe io.Reader) (children map[int]bool, folders []string, will []byte) {
+	children = map[int]bool{}
+	for lines := json.NewDecoder(pipe); ; {
+		switch next := new(instruction); {
+		case lines.Decode(next) != nil:
+			return children, folders, will
+		case next.Watch != 0:
+			children[next.Watch] = true
+		case next.Forget != 0:
+			delete(children, next.Forget)
+		case next.Remove != "":
+			folders = append(folders, next.Remove)
+		default:
+			will = next.Will
+		}
+	}
+}
+
+func startGuardian(env []string) (*guardian, error) {
+	self, err := executable()
+	if err != nil {
+		return nil, fmt.Errorf("cannot start %s: %w", guardianName, err)
+	}
+	cmd := &exec.Cmd{
+		Path: self, Args: []string{guardianName}, Env: append(os.Environ(), env...),
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	pipe, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, startError(guardianName, err)
+	}
+	g := &guardian{cmd.Process, pipe, make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // it ends only by being killed
+		close(g.exited)
+	}()
+	return g, nil
+}
+
+// A write to a guardian that somebody has killed fails, and the children run on.
+func (g *guardian) tell(i instruction) { _ = json.NewEncoder(g.pipe).Encode(i) }
+
+// close ends the guardian, once every child is gone.
+func (g *guardian) close() {
+	_ = g.process.Kill() // quicker than to let it start up and read
+	<-g.exited
+}

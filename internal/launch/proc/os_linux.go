@@ -1,0 +1,76 @@
+package proc
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const fionread = unix.TIOCINQ
+
+// childAttr adds a parent-death signal, for the moment before the guardian hears
+// of a child. It follows the thread that forked, and nsd ends no thread.
+func childAttr() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+// executable works even after an upgrade has replaced the file.
+func executable() (string, error) { return "/proc/self/exe", nil }
+
+// liveGroups returns the process groups in a session: timeout(1), for one, makes its own.
+func liveGroups(session int) (groups []int) {
+	for _, pid := range liveProcesses(session) {
+		if group, err := unix.Getpgid(pid); err == nil && !slices.Contains(groups, group) {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+// liveProcesses leaves out zombies, as a container's init may never reap them.
+func liveProcesses(session int) (pids []int) {
+	if isUnused(session) {
+		return nil
+	}
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer proc.Close()
+	names, _ := proc.Readdirnames(-1)
+	for _, name := range names {
+		pid, err := strconv.Atoi(name)
+		if err != nil {
+			continue
+		}
+		if sid, err := unix.Getsid(pid); err == nil && sid == session && alive(pid) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// isUnused reports that no process has id as its own ID, its group's or its session's, which
+// spares most children a scan of /proc. F_SETOWN is the one call that asks just that, and
+// has no other effect on a file without O_ASYNC.
+func isUnused(id int) bool {
+	_, err := unix.FcntlInt(spareFile().Fd(), unix.F_SETOWN, id)
+	return errors.Is(err, unix.ESRCH) && errors.Is(unix.Kill(-id, 0), unix.ESRCH) // an emulated kernel may look only for a process
+}
+
+var spareFile = sync.OnceValue(func() *os.File {
+	file, _ := os.Open(os.DevNull) // without it, /proc is scanned
+	return file
+})
+
+func alive(pid int) bool {
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// The state follows the program's name, which may hold anything.
+	return err == nil && !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+}

@@ -1,0 +1,46 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
+)
+
+// A will is what the guardian of a killed launcher does in the cluster.
+type will struct {
+	// Unregister spares the other nodes the ttl.
+	Unregister api.Unregister
+	// Framework cleans up after the launcher's last generation, as there may be no other launcher.
+	Framework  string
+	Job        uint32
+	Generation uint64
+}
+
+// ExecuteWill does what a launcher has left with its guardian. Nobody is left to hear of an error.
+func ExecuteWill(ctx context.Context, cl *client.Client, encoded []byte) {
+	var w will
+	if json.Unmarshal(encoded, &w) != nil {
+		return
+	}
+	_, _ = cl.Unregister(ctx, w.Unregister)
+	if framework, ran := frameworks[w.Framework]; ran {
+		_ = framework.CleanUp(ctx, cl, w.Job, w.Generation)
+	}
+}
+
+func (m *member) unregisterOnDeath() {
+	m.will.Unregister = m.unregistration("its launcher was killed")
+	m.updateWill()
+}
+
+func (m *member) cleanUpOnDeath(framework string, ranked api.Member) {
+	m.will.Framework, m.will.Job, m.will.Generation = framework, ranked.Job, ranked.Generation
+	m.updateWill()
+}
+
+func (m *member) updateWill() {
+	encoded, _ := json.Marshal(m.will) // plain data
+	m.setWill(encoded)
+}
