@@ -36,19 +36,24 @@ type step struct {
 	Outcomes   [][]byte
 	Hash       string // how the hash of the next snapshot begins
 	RetryBytes int64  // which decide when the table refuses keys
+	Bytes      int64  // the size that quotas count, from format 2 on
 }
 
-func releasedHistories(t *testing.T) (histories []recording) {
-	unzipped, err := gzip.NewReader(bytes.NewReader(readReleased(t, "format1/histories.gob.gz")))
+func releasedHistories(t *testing.T, format int) (histories []recording) {
+	unzipped, err := gzip.NewReader(bytes.NewReader(readReleased(t, fmt.Sprintf("format%d/histories.gob.gz", format))))
 	must(t, err)
 	must(t, gob.NewDecoder(unzipped).Decode(&histories))
 	return histories
 }
 
-// A failure here means that a released server beside this one would get another
-// state, or stop. Make the change depend on the state's format.
-func TestFormat1IsAppliedAsReleased(t *testing.T) {
-	for i, h := range releasedHistories(t) {
+// A failure here means that an old folder would open to another state, or that a released
+// server beside this one would get one. Make the change depend on the state's format.
+func TestFormat1IsAppliedAsReleased(t *testing.T) { replayReleased(t, 1) }
+func TestFormat2IsAppliedAsReleased(t *testing.T) { replayReleased(t, 2) }
+
+func replayReleased(t *testing.T, format int) {
+	t.Parallel()
+	for i, h := range releasedHistories(t, format) {
 		ok := t.Run(fmt.Sprint(i), func(t *testing.T) {
 			// One node applies the whole log. The other restarts every few entries.
 			steady, restarted := newNode(t), newNode(t)
@@ -86,14 +91,21 @@ func (s step) replay(t *testing.T, n node) {
 	if got := n.View().Default().Retries.Bytes(); got != s.RetryBytes {
 		t.Fatalf("entry %d: the retry table counts %d bytes, and the release's %d", index, got, s.RetryBytes)
 	}
+	if got := n.View().Bytes(); s.Bytes != 0 && got != s.Bytes {
+		t.Fatalf("entry %d, %#v:\nthe state counts %d bytes, and the release's %d", index, commands, got, s.Bytes)
+	}
 }
 
 // decode returns the entry as it was before it was encoded.
 func (s step) decode(t *testing.T) (header Header, commands []Command) {
 	header, read, err := decodeEntry(s.Entry)
 	must(t, err)
+	header.Format = int(s.Entry[0])
 	for _, l := range read {
-		c := Command{Ops: l.ops, Key: l.Key, Wait: time.Duration(l.WaitMs) * time.Millisecond, Caller: l.Caller, Woken: l.Woken}
+		c := Command{
+			Namespace: l.Namespace, Owner: l.Owner, Ops: l.ops,
+			Key: l.Key, Wait: time.Duration(l.WaitMs) * time.Millisecond, Caller: l.Caller, Woken: l.Woken,
+		}
 		_, err := record.Decode(l.request, &c.Batch)
 		must(t, err)
 		if l.Asked != nil { // the recorder's only malformed operation
@@ -104,16 +116,17 @@ func (s step) decode(t *testing.T) (header Header, commands []Command) {
 	return header, commands
 }
 
-func TestFormat1IsEncodedAsReleased(t *testing.T) {
+// A released server must read what this one logs, and the outcomes that it sends as a leader.
+func TestFormat2IsEncodedAsReleased(t *testing.T) {
 	succeeded := map[string]bool{}
-	for _, h := range releasedHistories(t) {
+	for _, h := range releasedHistories(t, 2) {
 		for _, s := range h.Steps {
 			header, commands := s.decode(t)
 			if got := entryOf(header, commands...); !bytes.Equal(got, s.Entry) {
 				t.Fatalf("\n  today logs %q\nthe release logged %q", got, s.Entry)
 			}
 			for i, c := range commands {
-				must(t, c.CheckFormat(1))
+				must(t, c.CheckFormat(2))
 				outcome, err := c.DecodeOutcome(s.Outcomes[i])
 				must(t, err)
 				equal(t, outcome.Encode(), s.Outcomes[i])
@@ -125,7 +138,7 @@ func TestFormat1IsEncodedAsReleased(t *testing.T) {
 			}
 		}
 	}
-	equal(t, len(succeeded), 34) // every operation of the release
+	equal(t, len(succeeded), 44) // every operation of the release
 }
 
 // Other tests compare with these files, so writing one again would hide a break.
@@ -140,6 +153,7 @@ func TestReleasedFilesAreUnchanged(t *testing.T) {
 		"format2/backup":           "c8f2aa14fe21f012",
 		"format2/contents.txt":     "e06032f855d1a825",
 		"format2/data.tar.gz":      "74f654ff7631eafa",
+		"format2/histories.gob.gz": "6e296d7cf536d4c2",
 		"format2/log.golden":       "a78cf5b896d1674f",
 		"format2/restored.txt":     "7838520ac8d1c8ab",
 	} {

@@ -13,8 +13,8 @@ import (
 	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
-// The release's own scripts say what its CLI did. Those in testdata add what they
-// leave out, and may use only what the release has.
+// Servers are upgraded first, so the release's CLI must pass all its own scripts on today's.
+// Those in testdata run in every mix, and may use only what the release has.
 func TestCLIWorksAcrossVersions(t *testing.T) {
 	released, today := versions(t)
 	notUpgraded := func(t testcluster.T, size int, flags ...string) *testcluster.Cluster {
@@ -27,20 +27,20 @@ func TestCLIWorksAcrossVersions(t *testing.T) {
 		today.install(c.Nodes...)
 		return c
 	}
-	files := slices.Concat(scriptsIn(t, filepath.Join(released.source, "testdata/script")), scriptsIn(t, "testdata"))
+	ours := scriptsIn(t, "testdata")
+	all := slices.Concat(scriptsIn(t, filepath.Join(released.source, "testdata/script")), ours)
 	for name, config := range map[string]scripttest.Config{
-		"today's CLI, released servers":             {CLI: today.except(t, "restore* | recover*", released), Start: released.start},
-		"released CLI, today's servers at format 1": {CLI: released.binary, Start: notUpgraded},
-		"released CLI, today's servers":             {CLI: released.except(t, "backup* | *--data-dir*", today), Start: today.start},
+		"today's CLI, released servers":             {Files: ours, CLI: today.binary, Start: released.start},
+		"released CLI, today's servers at format 2": {Files: ours, CLI: released.binary, Start: notUpgraded},
+		"released CLI, today's servers":             {Files: all, CLI: released.except(t, "backup* | *--data-dir*", today), Start: today.start},
 	} {
-		config.Files, config.Golden = files, filepath.Join(released.source, "testdata/golden")
+		config.Golden = filepath.Join(released.source, "testdata/golden")
 		t.Run(name, func(t *testing.T) { scripttest.Run(t, config) })
 	}
 }
 
 // except returns an nsd that is v, but leaves the commands that match a shell pattern
-// to other. The release must refuse backups and folders of today's format, and today's
-// restore and recover write that format.
+// to other. The release must refuse backups and folders of today's format.
 func (v version) except(t *testing.T, pattern string, other version) string {
 	path := filepath.Join(t.TempDir(), "nsd")
 	must(t, os.WriteFile(path, fmt.Appendf(nil, `#!/bin/sh
@@ -59,34 +59,26 @@ func scriptsIn(t *testing.T, dir string) []string {
 }
 
 // The release's own tests of its client and its torchrun backend run with
-// one version's package and the other's servers.
-func TestPythonWorksAcrossVersions(t *testing.T) {
+// its package and today's servers.
+func TestReleasedPythonWorksOnTodaysServers(t *testing.T) {
 	released, today := versions(t)
 	python := cmp.Or(os.Getenv("NSD_PYTHON"), "python3")
 	_, err := output(exec.Command(python, "-c",
 		"from importlib.metadata import version; version('pytest'), version('setuptools'), version('torch')"))
 	need(t, "Python with pytest and PyTorch", err)
 	t.Parallel()
-	for name, pair := range map[string]struct{ client, servers version }{
-		"today's client, released servers": {today, released},
-		"released client, today's servers": {released, today},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			// A build writes beside its source, and the copy also shows Go's test cache the files.
-			source, site := t.TempDir(), t.TempDir()
-			must(t, os.CopyFS(source, os.DirFS(filepath.Join(pair.client.source, "python"))))
-			_, err := output(exec.Command(python, "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-deps", "--target", site, source))
-			must(t, err)
-			cmd := testcluster.CommandOf(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp", t.TempDir(),
-				"tests/test_client.py", "tests/test_member.py", "tests/test_handler.py")
-			cmd.Dir = filepath.Join(released.source, "python")
-			cmd.Env = append(cmd.Env, "PYTHONPATH="+site, "NSD_BINARY="+pair.servers.binary)
-			report, err := output(cmd)
-			must(t, err)
-			t.Log(report)
-		})
-	}
+	// A build writes beside its source, and the copy also shows Go's test cache the files.
+	source, site := t.TempDir(), t.TempDir()
+	must(t, os.CopyFS(source, os.DirFS(filepath.Join(released.source, "python"))))
+	_, err = output(exec.Command(python, "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-deps", "--target", site, source))
+	must(t, err)
+	cmd := testcluster.CommandOf(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp", t.TempDir(),
+		"tests/test_client.py", "tests/test_member.py", "tests/test_handler.py")
+	cmd.Dir = filepath.Join(released.source, "python")
+	cmd.Env = append(cmd.Env, "PYTHONPATH="+site, "NSD_BINARY="+today.binary)
+	report, err := output(cmd)
+	must(t, err)
+	t.Log(report)
 }
 
 // This covers every package that the release lets others import: nsd, client and api.

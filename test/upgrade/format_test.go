@@ -23,11 +23,11 @@ func TestUpgradeWaitsForEveryServer(t *testing.T) {
 		t.Helper()
 		_, err := today.nsd(c, "cluster", "upgrade", "--addr", n1.HTTP)
 		wantError(t, err, "conflict", n.ID)
-		waitFormat(t, c, released, releaseFormat)
+		waitFormat(t, c, releaseFormat)
 	}
 
 	t.Log("one released founder keeps the cluster at its format, whoever leads")
-	waitFormat(t, c, released, releaseFormat)
+	waitFormat(t, c, releaseFormat)
 	s.lead(n3)
 	refusedFor(n3)
 	s.lead(n1)
@@ -42,12 +42,12 @@ func TestUpgradeWaitsForEveryServer(t *testing.T) {
 	t.Log("nothing but the command raises it, and that can be repeated")
 	s.lead(n2)
 	s.verify()
-	waitFormat(t, c, released, releaseFormat)
+	waitFormat(t, c, releaseFormat)
 	for range 2 {
 		format, err := s.client.Upgrade(t.Context())
 		must(t, cmp.Or(err, expect("the format", format, todaysFormat)))
 	}
-	waitFormat(t, c, released, todaysFormat)
+	waitFormat(t, c, todaysFormat)
 	s.verify()
 }
 
@@ -65,7 +65,7 @@ func TestReleaseIsRefusedAfterTheUpgrade(t *testing.T) {
 	joiner.Join = n.HTTP
 	joiner.Start()
 	must(t, expect("its exit code", joiner.Wait(), 1))
-	wantError(t, errors.New(joiner.Log()), "the cluster is at format 2")
+	wantError(t, errors.New(joiner.Log()), "the cluster is at format 3")
 	status, err := n.Status()
 	must(t, cmp.Or(err, expect("the number of servers", len(status.Servers), 1)))
 
@@ -80,7 +80,7 @@ func TestReleaseIsRefusedAfterTheUpgrade(t *testing.T) {
 	n.Binary = released.binary
 	n.Start()
 	must(t, expect("its exit code", n.Wait(), 1))
-	wantError(t, errors.New(n.Log()), "newer release", "format 2")
+	wantError(t, errors.New(n.Log()), "newer release", "format 3")
 	today.install(n)
 	kept, err := cl.Tag(t.Context(), "kept")
 	must(t, cmp.Or(err, expect("the tag", kept, tag)))
@@ -95,7 +95,7 @@ func TestReleasedServerJoinsBeforeTheUpgrade(t *testing.T) {
 	joiner.Join = c.Nodes[0].HTTP
 	released.install(joiner)
 	c.WaitEqual()
-	waitFormat(t, c, released, releaseFormat)
+	waitFormat(t, c, releaseFormat)
 }
 
 func TestNewClusterHasTodaysFormat(t *testing.T) {
@@ -112,30 +112,26 @@ func TestNewClusterHasTodaysFormat(t *testing.T) {
 	_, err = today.nsd(restored, "restore", backup, "--data-dir", restored.Nodes[0].Dir, "--skip", "10")
 	must(t, err)
 	today.install(restored.Nodes[0])
-	must(t, checkFormat(restored, released, todaysFormat)) // with no wait, as it is ready
+	must(t, checkFormat(restored, todaysFormat)) // with no wait, as it is ready
 	kept, err := restored.Client().Tag(t.Context(), "kept")
 	must(t, cmp.Or(err, expect("the tag", kept, tag)))
 
-	must(t, checkFormat(today.start(t, 3), released, todaysFormat))
+	must(t, checkFormat(today.start(t, 3), todaysFormat))
 }
 
-// checkFormat asks each live server but the released ones, which do not say.
-func checkFormat(c *testcluster.Cluster, released version, format int) error {
+func checkFormat(c *testcluster.Cluster, format int) error {
 	for _, n := range c.Live() {
-		if n.Binary == released.binary {
-			continue
-		}
 		status, err := n.Status()
-		if err := cmp.Or(err, expect(n.ID+"'s format", status.Format, format), expect(n.ID+"'s max_format", status.MaxFormat, todaysFormat)); err != nil {
+		if err := cmp.Or(err, expect(n.ID+"'s format", status.Format, format)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func waitFormat(t *testing.T, c *testcluster.Cluster, released version, format int) {
+func waitFormat(t *testing.T, c *testcluster.Cluster, format int) {
 	t.Helper()
-	testcluster.Eventually(t, "the format", func() error { return checkFormat(c, released, format) })
+	testcluster.Eventually(t, "the format", func() error { return checkFormat(c, format) })
 }
 
 func wantError(t *testing.T, err error, words ...string) {

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	releaseCommit = "7dfaf47b2a83d81466f1c97ddeab27a6038082d3"
-	releaseFormat = 1
-	todaysFormat  = 2
+	releaseCommit = "9a83e103755228b0068021c8aca370f544d134b8"
+	releaseFormat = 2
+	todaysFormat  = 3
 )
 
 // A version is a source tree, and the nsd that was built from it.

@@ -22,7 +22,7 @@ func TestRollingUpgrade(t *testing.T) {
 		do()
 		load.progress()
 		s.verify()
-		waitFormat(t, c, released, format)
+		waitFormat(t, c, format)
 	}
 
 	step("a released leader sends a snapshot to today's server", releaseFormat, func() {

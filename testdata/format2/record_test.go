@@ -4,6 +4,7 @@ package fsm
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/gob"
 	"encoding/json"
@@ -18,20 +19,23 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/rules/membership"
+	"github.com/nsd/nsd/internal/idempotency"
+	"github.com/nsd/nsd/internal/membership"
+	"github.com/nsd/nsd/internal/state"
 )
 
-type history struct {
+type recorded struct {
 	Start []byte
-	Steps []step
+	Steps []recordedStep
 }
 
-type step struct {
+type recordedStep struct {
 	Term       uint64
 	Entry      []byte
 	Outcomes   [][]byte
 	Hash       string
 	RetryBytes int64
+	Bytes      int64
 }
 
 // TestRecord makes many random histories, and keeps few that together show all
@@ -45,7 +49,7 @@ func TestRecord(t *testing.T) {
 	for seed := range uint64(1500) {
 		_, shows[seed] = play(t, pool, seed, 120, false)
 	}
-	var kept []history
+	var kept []recorded
 	var seen []string
 	for {
 		best := slices.MaxFunc(slices.Sorted(maps.Keys(shows)), func(a, b uint64) int { return len(shows[a]) - len(shows[b]) })
@@ -74,17 +78,31 @@ func TestRecord(t *testing.T) {
 }
 
 // play returns a history, and the step at which it first shows each feature.
-func play(t *testing.T, pool []api.Op, seed uint64, steps int, hash bool) (history, map[string]int) {
-	var h history
+func play(t *testing.T, pool []api.Op, seed uint64, steps int, hash bool) (recorded, map[string]int) {
+	var h recorded
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), node: newNode(t), pool: pool}
-	if seed%10 == 0 { // as after a restore
+	g.space = pick(g, "", "", "a")
+	if seed%10 != 1 { // or the history has the upgrade
+		g.ok(state.Upgrade{Format: 2})
+		g.ok(api.PutNamespace{Name: "a"})
+		g.ok(api.PutToken{Name: "t", SHA256: strings.Repeat("1", 64), Access: api.WriteAccess, Namespace: "a"})
+	} else {
+		g.space = ""
+	}
+	switch seed % 10 {
+	case 0: // as after a restore
 		for range 40 {
 			g.run(g.command())
 		}
-		g.state.Skip(pick(g, uint64(0), 2, 1<<31), pick(g, uint64(0), 2))
-		h.Start = g.snapshot()
-		must(t, g.Restore(bytes.NewReader(h.Start)))
+		g.Skip(pick(g, uint64(0), 2, 1<<31), pick(g, uint64(0), 2))
+	case 2, 3: // so that a small quota's margin is soon used up
+		for i := range 16 {
+			g.run(Command{Namespace: g.space, Ops: []api.Op{api.PutMeta{Key: fmt.Sprint("filler", i), Value: make([]byte, 65<<10-1500)}}})
+		}
 	}
+	h.Start = g.snapshot()
+	must(t, g.Restore(bytes.NewReader(h.Start)))
+	wallMs, quota := int64(1_800_000_000_000), int64(2<<30)
 	shows := map[string]int{}
 	for i := range steps {
 		show := func(parts ...any) {
@@ -94,7 +112,7 @@ func play(t *testing.T, pool []api.Op, seed uint64, steps int, hash bool) (histo
 		}
 		header := Header{Term: 2, Checkpoint: g.rarely(), ElapsedMs: pick(g, int64(0), 0, 0, 0, 1, 400, 3000)}
 		if g.rarely() {
-			header.ElapsedMs = pick(g, int64(api.DefaultRejoinMs), keepMs-1, keepMs, 1200_000, 3600_000)
+			header.ElapsedMs = pick(g, int64(api.DefaultRejoinMs), idempotency.KeepMs-1, idempotency.KeepMs, 1200_000, 3600_000)
 		}
 		if g.rarely() {
 			header.Term = 1
@@ -102,15 +120,29 @@ func play(t *testing.T, pool []api.Op, seed uint64, steps int, hash bool) (histo
 		if g.rarely() {
 			header.Full = "the disk is full"
 		}
-		var commands []Command
-		for range pick(g, 0, 1, 1, 1, 1, 1, 1, 2) {
-			commands = append(commands, g.command())
+		if seed%10 >= 2 && seed%10 <= 5 && i > 20 && g.rarely() {
+			quota = pick(g, 1, 1, g.whole().Bytes()+500, 2<<30)
 		}
-		before, _ := g.state.Job(0)
-		s := step{Term: 2, Entry: entryOf(header, commands...)}
+		wallMs += header.ElapsedMs - pick(g, int64(0), 0, 0, 0, 0, 0, 0, 500)
+		if header.Format = g.Format(); header.Format == 2 {
+			header.WallMs, header.QuotaBytes = wallMs, quota
+		}
+		var commands []Command
+		if header.Format == 1 && i > 40 {
+			commands = append(commands, keyed("", state.Upgrade{Format: 2}))
+			show("upgrade of a used state")
+		}
+		for range pick(g, 0, 1, 1, 1, 1, 1, 1, 2) {
+			if c := g.command(); c.CheckFormat(header.Format) == nil {
+				commands = append(commands, c)
+			}
+		}
+		before, _ := g.home().Job(0)
+		room := g.room(quota)
+		s := recordedStep{Term: 2, Entry: entryOf(header, commands...)}
 		_, outcomes, err := g.Apply(g.Index()+1, s.Term, s.Entry)
 		must(t, err)
-		after, _ := g.state.Job(0)
+		after, _ := g.home().Job(0)
 		if len(commands) == 0 {
 			show("tick", before.State, after.State, after.Generation > before.Generation)
 		}
@@ -128,6 +160,7 @@ func play(t *testing.T, pool []api.Op, seed uint64, steps int, hash bool) (histo
 					continue
 				}
 				show(name, "full", header.Full != "")
+				show(name, "room", room)
 				if len(commands) == 1 && len(c.Ops) == 1 && before.State != after.State {
 					show(name, before.State, after.State)
 				}
@@ -136,13 +169,18 @@ func play(t *testing.T, pool []api.Op, seed uint64, steps int, hash bool) (histo
 				}
 			}
 		}
-		if tasks, err := g.state.TaskList(0, "", 0); err == nil {
+		if tasks, err := g.home().TaskList(0, "", 0); err == nil {
 			for task := range tasks {
 				show("task", task.State, wording(task.Message))
 			}
 		}
+		if events, err := g.home().Events(0, 0); err == nil {
+			for e := range events {
+				show("event", e.Kind, wording(e.Message), e.Output != "")
+			}
+		}
 		if hash {
-			s.Hash, s.RetryBytes = g.View().Hash().Hash[:16], g.state.retries.Bytes()
+			s.Hash, s.RetryBytes, s.Bytes = g.View().Hash().Hash[:16], g.live().Retries.Bytes(), g.whole().Bytes()
 		}
 		h.Steps = append(h.Steps, s)
 	}
@@ -166,8 +204,22 @@ func fieldsOf(reply any) []string {
 type generator struct {
 	*rand.Rand
 	node
-	pool []api.Op
-	sent []Command
+	pool  []api.Op
+	sent  []Command
+	space string // the namespace of most commands
+}
+
+func (g *generator) home() *state.Namespace {
+	if n, err := g.whole().Namespace(g.space); err == nil {
+		return n
+	}
+	return g.live()
+}
+
+// room says whether a quota is reached, and whether its margin is used up.
+func (g *generator) room(quota int64) string {
+	t := &tx{all: g.whole(), Namespace: g.home(), quota: quota}
+	return fmt.Sprint(t.atQuota() != "", t.pastMargin())
 }
 
 func (g *generator) rarely() bool { return g.IntN(16) == 0 }
@@ -189,6 +241,12 @@ func (g *generator) command() Command {
 		return c
 	}
 	c := Command{Batch: g.rarely(), Woken: g.rarely(), Caller: pick(g, "10.0.0.7", "::1")}
+	if c.Namespace = g.space; g.IntN(24) == 0 {
+		c.Namespace = pick(g, "", "a", "b")
+	}
+	if g.space != "" && g.IntN(3) == 0 {
+		c.Owner = "t"
+	}
 	for range pick(g, 1, 1, 1, 1, 2, 3) {
 		op := g.op()
 		must(g.t, op.Validate())
@@ -214,19 +272,22 @@ func (g *generator) createJob() api.Op {
 	}
 }
 
+// endings are the operations that end the story of a job.
+var endings = []string{"abort", "delete_job", "cancel_job", "delete_namespace"}
+
 func (g *generator) op() api.Op {
-	job, err := g.state.Job(0)
+	job, err := g.home().Job(0)
 	switch {
-	case err != nil && !g.rarely() && g.Index() < 8:
+	case err != nil && !g.rarely() && g.Index() < 28 && g.home().NextJob() == 0:
 		return g.createJob()
 	case g.IntN(4) == 0:
 		op := pick(g, g.pool...)
-		if name := op.OpName(); name != "abort" && name != "delete_job" || g.IntN(3) == 0 { // which end the story
+		if name := op.OpName(); name != "upgrade" && (!slices.Contains(endings, name) || g.IntN(3) == 0) {
 			return op
 		}
 	}
 	id := pick(g, "m1", "m1", "m2", "m2", "m3", "m4")
-	m, _ := g.state.Members.Get(0, id)
+	m, _ := g.home().Members.Get(0, id)
 	who := membership.Ref{ID: id, Incarnation: max(1, m.Incarnation)}
 	generation := max(1, job.Generation)
 	if g.rarely() {
@@ -236,7 +297,7 @@ func (g *generator) op() api.Op {
 		generation++
 	}
 	task := api.Task{Task: g.Uint64N(4), Attempt: 1}
-	if running, err := g.state.TaskList(0, api.Running, 0); err == nil && !g.rarely() {
+	if running, err := g.home().TaskList(0, api.Running, 0); err == nil && !g.rarely() {
 		task = pick(g, append(slices.Collect(running), task)...)
 	}
 	register := api.Register{
@@ -252,12 +313,24 @@ func (g *generator) op() api.Op {
 	group := api.JoinGroup{Group: "g", ID: id, Incarnation: pick(g, 0, who.Incarnation)}
 	arrive := api.Arrive{Name: pick(g, "b", "b", "c"), Member: id, Incarnation: who.Incarnation, Generation: generation}
 	claim := api.ClaimTasks{Member: id, Incarnation: who.Incarnation, Max: seldom(g, uint32(3)), Holding: pick(g, nil, nil, []uint64{}, []uint64{task.Task})}
+	claim.SkipFailed, claim.Ahead = g.IntN(2) == 0, g.IntN(4) == 0
+	failure := &api.Failure{Rank: m.Rank, Host: "h1", Message: "exit 1"}
 	scope, key := pick(g, nil, new(uint32(0))), pick(g, "a", "a/b")
 	return pick[api.Op](g,
 		g.createJob(), register, register, register, register, register, again, again, again, changed,
 		api.Unregister{ID: id, Incarnation: group.Incarnation, Done: g.IntN(2) == 0},
 		api.Reform{Generation: generation, Failure: pick(g, nil, &api.Failure{Rank: m.Rank, Host: "h1", Message: "exit 1"})},
-		Silence{[]Silent{{who, pick(g, job.TTLMs, job.TTLMs, job.TTLMs-1)}}}, Heard(who),
+		state.Silence{Members: []state.Silent{{Who: who, ForMs: pick(g, job.TTLMs, job.TTLMs, job.TTLMs-1)}}}, state.Heard(who),
+		pick[api.Op](g,
+			api.Reform{Generation: generation, Failure: failure, Member: id, Output: pick(g, "", "o")},
+			api.AddOutput{Generation: generation, Member: id, Host: "h1", Rank: m.Rank, Message: "exit 2", Output: "o"},
+			api.Unregister{ID: id, Incarnation: group.Incarnation, Reason: "killed"},
+			api.Exclude{Name: pick(g, id, "h1", "h2"), Undo: g.IntN(3) == 0}),
+		pick[api.Op](g,
+			api.RetryTask{Task: task.Task}, api.CancelTask{Task: task.Task, State: pick(g, api.Pending, api.Running, api.Dead)},
+			api.PruneJobs{OlderThanMs: new(pick(g, int64(0), 400, 3000)), WithTasks: g.IntN(2) == 0, DryRun: g.IntN(4) > 0},
+			api.PutNamespace{Name: cmp.Or(g.space, api.DefaultNamespace), QuotaBytes: new(pick(g, 0, 0, 1, g.home().Bytes()+500))},
+			pick[api.Op](g, again, again, api.Abort{Generation: generation, Failure: failure, Member: id, Output: "o"})),
 		group, api.LeaveGroup(group), arrive, arrive, arrive, api.DeleteBarrier{Name: "b"},
 		api.PutMeta{Job: new(uint32(0)), Key: key, Value: []byte("9223372036854775807"), Owner: id, Incarnation: who.Incarnation},
 		pick[api.Op](g,
