@@ -43,7 +43,7 @@ func (c *certs) metrics() []prometheus.Collector {
 }
 
 func (c *certs) load() error {
-	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	pair, err := certpool.ReadPair(c.certFile, c.keyFile)
 	if err != nil {
 		return fmt.Errorf("--tls-cert %s with --tls-key %s: %w", c.certFile, c.keyFile, err)
 	}

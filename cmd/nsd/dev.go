@@ -18,6 +18,7 @@ import (
 
 	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/lines"
 )
 
 var devIDs = []string{"a", "b", "c"}
@@ -79,7 +80,7 @@ func (c *devCmd) portFile() string { return filepath.Join(c.DataDir, "port") }
 // checkPort refuses other ports than last time, at which the nodes would look for
 // each other in vain.
 func (c *devCmd) checkPort() error {
-	if last, err := os.ReadFile(c.portFile()); err == nil && len(last) > 0 && string(last) != fmt.Sprint(c.Port) {
+	if last, err := lines.ReadFile(c.portFile(), 1); err == nil && len(last) > 0 && string(last) != fmt.Sprint(c.Port) {
 		return fmt.Errorf("the cluster in %s runs with --port %s; give that, or another --data-dir", c.DataDir, last)
 	}
 	return nil

@@ -1,33 +1,57 @@
-// Package certpool reads a file of CA certificates, for servers and clients.
+// Package certpool reads the PEM files of certificates and keys, for servers and clients.
 package certpool
 
 import (
+	"cmp"
+	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"os"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/nsd/nsd/internal/lines"
 )
 
-// Read returns the certificates in a PEM file.
+// maxFileMiB is several times a bundle of all public CAs.
+const maxFileMiB = 4
+
+// Read returns the certificates in a file.
 func Read(path string) (*x509.CertPool, error) {
-	pem, err := os.ReadFile(path)
+	pem, err := readPEM(path)
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
+}
+
+// ReadPair returns a certificate with its key.
+func ReadPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := readPEM(certFile)
+	key, keyErr := readPEM(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
+func readPEM(path string) ([]byte, error) {
+	pem, err := lines.ReadFile(path, maxFileMiB)
 	if err != nil {
 		return nil, err
 	}
 	if pem, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), pem); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	// A certificate is passed over in silence unless its marker begins a line.
-	lines := strings.FieldsFunc(string(pem), func(r rune) bool { return r == '\r' || r == '\n' })
-	for i, line := range lines {
-		lines[i] = strings.Trim(line, " \t\ufeff")
+	// A block is passed over in silence unless its marker begins a line.
+	var tidy []byte
+	for line := range strings.FieldsFuncSeq(string(pem), func(r rune) bool { return r == '\r' || r == '\n' }) {
+		tidy = append(append(tidy, strings.Trim(line, " \t\ufeff")...), '\n')
 	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM([]byte(strings.Join(lines, "\n"))) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", path)
-	}
-	return pool, nil
+	return tidy, nil
 }

@@ -14,6 +14,26 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// What a file may hold, since its lines are kept in memory. A pipe may never end.
+const (
+	MaxFileBytes = 256 << 20
+	MaxLines     = 4_000_000
+)
+
+// ReadFile is [os.ReadFile] for a file of at most maxMiB.
+func ReadFile(path string, maxMiB int) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, int64(maxMiB)<<20+1))
+	if len(data) > maxMiB<<20 {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxMiB)
+	}
+	return data, err
+}
+
 // Read calls use for each line in a file or, for "-", on standard input. It skips
 // those that are empty or all spaces. An error names the file and the line.
 func Read(path string, maxBytes int, use func(line string) error) error {
@@ -62,7 +82,10 @@ func scan(r io.Reader, source string, maxBytes int, use func(line string) error)
 		return advance, line, checkLine(line, maxBytes, isUTF16)
 	})
 	number := 1
-	for ; lines.Scan(); number++ {
+	for size := 0; lines.Scan(); number++ {
+		if size += len(lines.Bytes()) + 1; size > MaxFileBytes || number > MaxLines {
+			return fmt.Errorf("%s, line %d: the limit is %d lines and %d MiB; split the file", source, number, MaxLines, MaxFileBytes>>20)
+		}
 		if err := use(lines.Text()); err != nil {
 			return fmt.Errorf("%s, line %d: %w", source, number, err)
 		}

@@ -51,3 +51,9 @@ def test_ca_files(want, file):
             Client(tls_ca=file)
         return
     assert sorted(cert["subject"][0][0][1] for cert in trust(file).get_ca_certs()) == want
+
+
+@pytest.mark.parametrize("setting", ["token_file", "tls_ca"])
+def test_an_endless_file_is_refused(setting):
+    with pytest.raises(ValueError, match="limit of 4 MiB"):
+        Client(**{setting: "/dev/zero"})

@@ -6,11 +6,12 @@ import os
 import re
 import ssl
 from collections.abc import Sequence
-from pathlib import Path
 from urllib.parse import urlsplit
 
 StrPath = str | os.PathLike[str]
 
+_MAX_FILE_BYTES = 4 << 20
+_MAX_TOKEN_BYTES = 4096
 _DEFAULT_PORTS = {"": None, "http": 80, "https": 443}
 
 
@@ -36,7 +37,9 @@ def _parse_addr(addr: str) -> tuple[str, str]:
 
 def _read_text(path: StrPath) -> str:
     """Bytes that are not UTF-8 come out as surrogates, so that a token keeps them."""
-    data = Path(path).read_bytes()
+    with open(path, "rb") as file:
+        if len(data := file.read(_MAX_FILE_BYTES + 1)) > _MAX_FILE_BYTES:
+            raise ValueError(f"{path} is larger than the limit of {_MAX_FILE_BYTES >> 20} MiB")
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if utf16 else "utf-8-sig", "surrogateescape")
 
@@ -45,6 +48,8 @@ def read_token(path: StrPath) -> str:
     lines = re.findall(r"[^\r\n]+", _read_text(path).strip())
     if len(lines) != 1:
         raise ValueError(f"{path} has {len(lines)} lines; a token file holds one, the token")
+    if len(lines[0].encode(errors="surrogateescape")) > _MAX_TOKEN_BYTES:
+        raise ValueError(f"the token in {path} is longer than the limit of {_MAX_TOKEN_BYTES} bytes")
     return str(lines[0])
 
 

@@ -144,3 +144,19 @@ b",
 		t.Errorf("got %v and\n%s", err, &got)
 	}
 }
+
+func TestTablesThatWouldFillMemory(t *testing.T) {
+	t.Parallel()
+	name := strings.Repeat("n", 200_000)
+	for want, content := range map[string]string{
+		"line 1: the 20000 rows take over the limit of 256 MiB": name + "\n" + strings.Repeat("1\n", 20_000),
+		"line 82: a table may have 16000000 commas":             "a\n" + strings.Repeat(strings.Repeat(",", 200_000)+"\n", 100),
+	} {
+		if _, err := read(t, content); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %.200v, want %s", err, want)
+		}
+	}
+	if table, err := read(t, name+"\n1\n2\n"); err != nil || len(table.Payloads) != 2 {
+		t.Errorf("a long name alone: got %v", err)
+	}
+}

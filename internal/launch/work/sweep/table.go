@@ -14,7 +14,11 @@ import (
 	"github.com/nsd/nsd/internal/lines"
 )
 
-const separators = ",;\t"
+const (
+	separators = ",;\t"
+	// maxSeparators bounds a table's fields, each of which costs many times its one byte.
+	maxSeparators = 16_000_000
+)
 
 // A Table is a file's rows, ready to be submitted.
 type Table struct {
@@ -27,9 +31,16 @@ type Table struct {
 // ReadTable reads a CSV file or, for "-", standard input. An error names the line and the cause.
 func ReadTable(path string) (Table, error) {
 	var text strings.Builder
+	count := 0
 	err := lines.ReadAll(path, api.MaxValueBytes, func(line string) error {
 		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
 			return errors.New("it is not UTF-8 text; save the table as CSV in UTF-8")
+		}
+		for _, separator := range separators {
+			count += strings.Count(line, string(separator))
+		}
+		if count > maxSeparators {
+			return fmt.Errorf("a table may have %d commas, semicolons and tabs; split the file", maxSeparators)
 		}
 		text.WriteString(line)
 		return text.WriteByte('\n')
@@ -71,6 +82,9 @@ func parseTable(text string) (table Table, err error) {
 		return fields
 	}
 	table.Header, table.Warnings = trimmed(pick(header)), warnings(header, rows)
+	// Every payload repeats the names, so a small file can make far more than its size.
+	names := len(Row{table.Header, make([]string, len(kept))}.payload())
+	total := names * len(rows)
 	for _, row := range rows {
 		if slices.Equal(row.fields, header.fields) {
 			return Table{}, row.errorf("it repeats the header, as where two files were joined; remove it")
@@ -78,6 +92,10 @@ func parseTable(text string) (table Table, err error) {
 		payload := Row{table.Header, pick(row)}.payload()
 		if len(payload) > api.MaxValueBytes {
 			return Table{}, row.errorf("the row takes %d bytes with its columns' names; the limit is %d", len(payload), api.MaxValueBytes)
+		}
+		if total += len(payload) - names; total > lines.MaxFileBytes {
+			const tooLarge = "the %d rows take over the limit of %d MiB, as each repeats these %d bytes of names; shorten the names, or split the file"
+			return Table{}, header.errorf(tooLarge, len(rows), lines.MaxFileBytes>>20, names)
 		}
 		table.Payloads = append(table.Payloads, payload)
 	}
