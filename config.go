@@ -54,7 +54,8 @@ type Config struct {
 	// TLSCert, TLSKey and TLSCA are PEM files that secure both ports. The CA must
 	// have signed every server's certificate.
 	TLSCert, TLSKey, TLSCA string
-	// Insecure allows listening beyond loopback without a token and TLS.
+	// Insecure allows listening beyond loopback without a token and TLS. Without it,
+	// a server on Linux that has no token admits only its own user and root.
 	Insecure bool
 
 	// QuotaBytes is the size of the state at which new data is refused while this
@@ -167,6 +168,8 @@ func (c Config) checkJoin() error {
 	joiner.Close()
 	return nil
 }
+
+func (c Config) ownUserOnly() bool { return c.Token == "" && !c.Insecure }
 
 func (c Config) checkAccess() error {
 	secure := c.Token != "" && c.TLSCert != ""

@@ -114,6 +114,7 @@ func (s *Server) replicaConfig(cfg Config, port net.Listener, metrics *prometheu
 		RaftAddr:      s.raftAddr,
 		HTTPAddr:      s.httpAddr,
 		Tokens:        cfg.tokens(),
+		OwnUserOnly:   cfg.ownUserOnly(),
 		Peers:         cfg.Peers,
 		QuotaBytes:    cfg.QuotaBytes,
 		SnapshotBytes: cfg.SnapshotBytes,
@@ -131,13 +132,14 @@ func (s *Server) replicaConfig(cfg Config, port net.Listener, metrics *prometheu
 
 func (s *Server) transportConfig(cfg Config, metrics *prometheus.Registry) transport.Config {
 	tc := transport.Config{
-		Backend:    s.replica,
-		ClusterID:  s.replica.ClusterID,
-		Tokens:     cfg.tokens(),
-		ReadTokens: cfg.readTokens(),
-		Hosts:      []string{hostOf(cfg.HTTP), hostOf(s.httpAddr)},
-		Metrics:    metrics,
-		Logger:     cfg.Logger,
+		Backend:     s.replica,
+		ClusterID:   s.replica.ClusterID,
+		Tokens:      cfg.tokens(),
+		ReadTokens:  cfg.readTokens(),
+		OwnUserOnly: cfg.ownUserOnly(),
+		Hosts:       []string{hostOf(cfg.HTTP), hostOf(s.httpAddr)},
+		Metrics:     metrics,
+		Logger:      cfg.Logger,
 	}
 	if s.certs != nil {
 		tc.TLS = &tls.Config{GetCertificate: s.certs.certificate}

@@ -33,10 +33,10 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/sockowner"
 )
 
 const (
-	defaultAddr     = "127.0.0.1:7400"
 	defaultPatience = 30 * time.Second
 	// maxPatience keeps every retry well within the five minutes for which the
 	// cluster remembers an idempotency key.
@@ -47,12 +47,16 @@ const (
 	maxIdleConns   = 1024 // for each server; a concurrent read takes one
 )
 
+// defaultAddr is a variable for the tests.
+var defaultAddr = "127.0.0.1:7400"
+
 var errClosed = errors.New("the client is closed")
 
 // Config says how to reach a cluster. Its zero value reaches a local one.
 type Config struct {
 	// Addrs holds one or more servers, each as host:port or as an http:// or
-	// https:// URL. The default is 127.0.0.1:7400.
+	// https:// URL. The default is 127.0.0.1:7400. On Linux, a client with neither
+	// a token nor TLS uses that only if this user or root listens there.
 	Addrs []string
 	// Token is the caller's token, if the cluster asks for one.
 	Token string
@@ -107,6 +111,9 @@ func New(cfg Config) (*Client, error) {
 		return nil, err
 	}
 	if len(cfg.Addrs) == 0 {
+		if token.get() == "" && cfg.TLS == nil && cfg.Dial == nil {
+			cfg.Dial = dialOwnUser
+		}
 		cfg.Addrs = []string{defaultAddr}
 	}
 	c := &Client{
@@ -150,6 +157,17 @@ func newTransport(cfg *tls.Config) *http.Transport {
 		IdleConnTimeout:     idleTimeout,
 		DisableCompression:  true,
 	}
+}
+
+// dialOwnUser keeps a user who named no server from handing work to whoever was
+// first to listen at the default address.
+func dialOwnUser(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, err := sockowner.Dial(ctx, &net.Dialer{Timeout: connectTimeout}, network, addr)
+	if errors.Is(err, sockowner.ErrForeign) {
+		err = api.Forbidden.Errorf("another user listens at %s (%v); start a server of your own on another port, "+
+			"or, if you trust that one, name it in NSD_ADDR", addr, err)
+	}
+	return conn, err
 }
 
 // parseAddr returns the parts of a URL. The Python client takes the same addresses.

@@ -31,6 +31,9 @@ type grant struct {
 
 // admit finds the request's token and namespace, and checks both against the route.
 func (c *call) admit(needs audience) (err error) {
+	if err := c.checkCaller(); err != nil {
+		return err
+	}
 	if needs == anyone {
 		return c.guard.checkSite(c.r)
 	}

@@ -28,9 +28,12 @@ var healthRoutes = map[string]bool{"GET /livez": true, "GET /readyz": true, "GET
 
 type connKey struct{}
 
-func connContext(ctx context.Context, conn net.Conn) context.Context {
+func (g *guard) connContext(ctx context.Context, conn net.Conn) context.Context {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
+	}
+	if g.ownUserOnly {
+		ctx = noteCaller(ctx, conn.(*connlimit.Conn).Conn)
 	}
 	return context.WithValue(ctx, connKey{}, conn)
 }

@@ -34,10 +34,11 @@ var (
 
 // A guard knows the tokens: those of the server's files, and those of the state.
 type guard struct {
-	open  bool // the server has no tokens, so every caller is an admin
-	hosts []string
-	files atomic.Pointer[map[digest]token]
-	store *state.Store
+	open        bool // the server has no tokens, so every caller that it admits is an admin
+	ownUserOnly bool
+	hosts       []string
+	files       atomic.Pointer[map[digest]token]
+	store       *state.Store
 
 	catchUp sharedSync
 	watched watchedGrants
@@ -45,9 +46,10 @@ type guard struct {
 
 func newGuard(stopping context.Context, cfg Config) *guard {
 	g := &guard{
-		open:  len(cfg.Tokens)+len(cfg.ReadTokens) == 0,
-		hosts: []string{"localhost"},
-		store: state.Of(cfg.Backend.Machine()),
+		open:        len(cfg.Tokens)+len(cfg.ReadTokens) == 0,
+		ownUserOnly: cfg.OwnUserOnly,
+		hosts:       []string{"localhost"},
+		store:       state.Of(cfg.Backend.Machine()),
 	}
 	g.watched.byGrant = map[grant]watchedGrant{}
 	g.catchUp.sync = func() error { return cfg.Backend.Sync(stopping) }

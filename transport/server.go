@@ -67,6 +67,8 @@ type Config struct {
 	// Tokens allow everything, and ReadTokens read every namespace. With either, the
 	// tokens in the state are accepted too. With neither, no token is asked for.
 	Tokens, ReadTokens []string
+	// OwnUserOnly refuses, on Linux, every caller but this user and root on this machine.
+	OwnUserOnly bool
 	// TLS, if not nil, makes the server speak HTTPS.
 	TLS *tls.Config
 	// Hosts are the node's own host names. On loopback with no token, a request
@@ -140,7 +142,7 @@ func newServer(cfg Config, routes []route) *Server {
 		IdleTimeout:                  idleTimeout,
 		MaxHeaderBytes:               maxHeaderBytes,
 		BaseContext:                  listenerContext,
-		ConnContext:                  connContext,
+		ConnContext:                  s.guard.connContext,
 		ConnState:                    s.trackUnused,
 		ErrorLog:                     slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}

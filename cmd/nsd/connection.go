@@ -16,7 +16,7 @@ import (
 // connection holds the flags of every client command. A noun embeds it, and its
 // verbs then get a client as an argument of Run.
 type connection struct {
-	Addr      []string      `group:"Connection:" env:"NSD_ADDR" default:"127.0.0.1:7400" placeholder:"HOST:PORT" help:"One or more servers; the rest are discovered. Default: ${default}."`
+	Addr      []string      `group:"Connection:" env:"NSD_ADDR" placeholder:"HOST:PORT" help:"One or more servers; the rest are discovered. Default: 127.0.0.1:7400."`
 	TokenFile string        `group:"Connection:" env:"NSD_TOKEN_FILE" placeholder:"FILE" help:"File that holds the token."`
 	Namespace string        `group:"Connection:" env:"NSD_NAMESPACE" placeholder:"NAME" help:"The namespace to work in. Default: that of the token, or else default."`
 	TLSCA     string        `group:"Connection:" env:"NSD_TLS_CA" name:"tls-ca" placeholder:"FILE" help:"Use TLS, and trust the PEM certificates in this file."`
@@ -49,6 +49,9 @@ func (c *connection) ProvideClient() (*client.Client, error) {
 	})
 	if err != nil {
 		return nil, usageError{err}
+	}
+	if len(c.Addr) == 0 { // only now, since the client checks who listens at an address that nobody named
+		c.Addr = []string{fmt.Sprint("127.0.0.1:", defaultPort)}
 	}
 	return cl, nil
 }

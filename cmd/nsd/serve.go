@@ -44,7 +44,7 @@ type serveCmd struct {
 	TLSCert       string `group:"Access:" env:"TLS_CERT" placeholder:"FILE" help:"This server's PEM certificate, for both ports."`
 	TLSKey        string `group:"Access:" env:"TLS_KEY" placeholder:"FILE" help:"The certificate's private key."`
 	TLSCA         string `group:"Access:" env:"TLS_CA" name:"tls-ca" placeholder:"FILE" help:"The authority that signed all servers' certificates."`
-	Insecure      bool   `group:"Access:" env:"INSECURE" help:"Listen beyond loopback without a token and TLS."`
+	Insecure      bool   `group:"Access:" env:"INSECURE" help:"Listen beyond loopback without a token and TLS. With no token, admit every user."`
 }
 
 func (serveCmd) Help() string {

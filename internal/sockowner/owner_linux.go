@@ -43,7 +43,7 @@ func owner(conn net.Conn) (uid int, err error) {
 	near, isTCP := conn.LocalAddr().(*net.TCPAddr)
 	far, _ := conn.RemoteAddr().(*net.TCPAddr)
 	if !isTCP || far == nil {
-		return 0, errUnheld
+		return 0, errElsewhere
 	}
 	socket, err := lookUp(far, near)
 	if err != nil && !errors.Is(err, unix.ENOENT) {
@@ -53,15 +53,18 @@ func owner(conn net.Conn) (uid int, err error) {
 	if err := checkConnected(conn); err != nil {
 		return 0, err
 	}
-	// A closed socket lingers with no inode, as root's. If none is left, the kernel
-	// answers with any listener on its port.
-	switch socket.State {
-	case unix.BPF_TCP_ESTABLISHED, unix.BPF_TCP_FIN_WAIT1, unix.BPF_TCP_FIN_WAIT2:
-		if socket.Inode != 0 {
-			return int(socket.UID), nil
-		}
+	// A socket that no process holds has no inode, and is listed as root's.
+	switch held := socket.Inode != 0; {
+	case err != nil:
+		return 0, errElsewhere
+	case socket.State == unix.BPF_TCP_LISTEN, // the kernel's answer if it has no better
+		socket.State == unix.BPF_TCP_SYN_RECV,
+		socket.State == unix.BPF_TCP_ESTABLISHED && !held:
+		return 0, errUnaccepted
+	case socket.State == unix.BPF_TCP_SYN_SENT, !held:
+		return 0, errClosed
 	}
-	return 0, errUnheld
+	return int(socket.UID), nil
 }
 
 // lookUp returns the socket at addr that is connected to peer.

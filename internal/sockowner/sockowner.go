@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"time"
@@ -16,9 +17,12 @@ import (
 // broken, or that the kernel could not be asked.
 var ErrForeign = errors.New("neither this user nor root")
 
-// errUnheld says that no process holds the other end: it is yet to be accepted, has
-// been closed, or is on another machine.
-var errUnheld = fmt.Errorf("nobody on this machine holds the other end, so %w", ErrForeign)
+// Why the other end has no owner.
+var (
+	errElsewhere  = fmt.Errorf("a process that this machine does not list is %w", ErrForeign)
+	errClosed     = fmt.Errorf("a process that has closed its connection counts as %w", ErrForeign)
+	errUnaccepted = fmt.Errorf("a connection that is yet to be accepted belongs to %w", ErrForeign)
+)
 
 // Check returns nil if a process of this user, or of root, holds the other end of conn.
 // One that has closed its end is refused, though what it sent can still be read.
@@ -44,13 +48,16 @@ func Dial(ctx context.Context, dialer *net.Dialer, network, addr string) (net.Co
 		defer cancel()
 	}
 	err = Check(conn)
-	for pause := 50 * time.Microsecond; errors.Is(err, errUnheld); pause = min(2*pause, 20*time.Millisecond) {
+	for pause := 50 * time.Microsecond; errors.Is(err, errUnaccepted); pause = min(2*pause, 20*time.Millisecond) {
 		select {
 		case <-ctx.Done():
 			err = ctx.Err()
 		case <-time.After(pause):
 			err = Check(conn)
 		}
+	}
+	if errors.Is(err, errClosed) { // the server is stopping, whoever it was
+		err = io.EOF
 	}
 	if err != nil {
 		conn.Close()

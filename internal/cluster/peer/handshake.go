@@ -78,8 +78,8 @@ func (n *Network) greet(conn net.Conn, to Target, why purpose) (net.Conn, error)
 	return closeWith(t.valid, conn), nil
 }
 
-// welcome is the listener's side.
-func (n *Network) welcome(conn net.Conn) (net.Conn, hello, error) {
+// welcome is the listener's side. A refusal that is settled already takes the place of its verdict.
+func (n *Network) welcome(conn net.Conn, refusal error) (net.Conn, hello, error) {
 	if n.cfg.TLS != nil {
 		conn = tls.Server(conn, n.cfg.TLS())
 	}
@@ -91,7 +91,9 @@ func (n *Network) welcome(conn net.Conn) (net.Conn, hello, error) {
 	tokens := n.currentTokens()
 	proven := slices.IndexFunc(tokens, func(t token) bool { return hmac.Equal(h.Proof, t.prove("dialer", c, h)) })
 	v := verdict{Refusal: "the tokens differ; give all servers the same one"}
-	if proven >= 0 {
+	if refusal != nil {
+		v.Refusal = refusal.Error()
+	} else if proven >= 0 {
 		v = n.judge(tokens[proven], c, h)
 	}
 	if err := send(conn, v); err != nil || v.Refusal != "" {

@@ -14,7 +14,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/cluster/connlimit"
+	"github.com/nsd/nsd/internal/sockowner"
 )
 
 const (
@@ -43,6 +45,8 @@ type Config struct {
 	ID       string
 	// Tokens are what a dialer may prove that it knows. This end proves the first.
 	Tokens []string
+	// OwnUserOnly keeps, on Linux, to peers of this user and root on this machine.
+	OwnUserOnly bool
 	// TLS, if set, returns the current settings for both ends of a connection.
 	TLS func() *tls.Config
 	// Dial lets a test break links. The default looks a host name up anew each time.
@@ -123,7 +127,7 @@ func (n *Network) accept() {
 		}
 		c := n.own(raw)
 		go func() {
-			conn, h, err := n.welcome(c)
+			conn, h, err := n.welcome(c, n.checkUser(raw.(*connlimit.Conn).Conn))
 			if err != nil {
 				n.cfg.Logger.Debug("refused a peer", "from", raw.RemoteAddr(), "error", err)
 				c.Close()
@@ -166,11 +170,24 @@ func (n *Network) dial(ctx context.Context, to Target, why purpose) (net.Conn, e
 	if !keep() {
 		return nil, &net.OpError{Op: "greet", Net: "tcp", Addr: raw.RemoteAddr(), Err: ctx.Err()}
 	}
+	if err == nil && sockowner.IsLoopback(raw) { // another user may have taken the port of a server that is down
+		err = n.checkUser(raw)
+	}
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	return conn, nil
+}
+
+func (n *Network) checkUser(raw net.Conn) error {
+	if !n.cfg.OwnUserOnly {
+		return nil
+	}
+	if err := sockowner.Check(raw); err != nil {
+		return api.Forbidden.Errorf("a server with no token works only with those of its own user and root; give all servers a token (%v)", err)
+	}
+	return nil
 }
 
 // Watch holds an idle connection to a server until it breaks or ctx ends. It

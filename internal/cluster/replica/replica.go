@@ -37,6 +37,7 @@ type Config struct {
 	Listener           net.Listener // the replica closes it
 	RaftAddr, HTTPAddr string       // as advertised
 	Tokens             []string     // of which it proves the first to its peers
+	OwnUserOnly        bool         // as in [peer.Config]
 	TLS                func() *tls.Config
 
 	// Peers has the raft address of each founder. Discover returns raft addresses
@@ -151,6 +152,7 @@ func (r *Replica) open() (err error) {
 	r.self = server{ID: id.ID(), Raft: r.cfg.RaftAddr, HTTP: r.cfg.HTTPAddr, Voter: true}
 	r.net = peer.New(peer.Config{
 		Listener: r.cfg.Listener, ID: string(r.self.ID), Tokens: r.cfg.Tokens, TLS: r.cfg.TLS, Dial: r.cfg.dial, Logger: r.log,
+		OwnUserOnly: r.cfg.OwnUserOnly,
 	})
 	r.trans = newTransport(r)
 	if r.store.Seeded() {

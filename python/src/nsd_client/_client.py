@@ -10,6 +10,8 @@ from ._meta import Meta
 from ._settings import StrPath, Token, parse_addrs, trust
 from .errors import NotFound
 
+DEFAULT_ADDR = "127.0.0.1:7400"
+
 
 class Client:
     """A connection to a cluster, safe for threads. All times are in seconds.
@@ -18,7 +20,8 @@ class Client:
     discovered. `addr`, `token_file`, `namespace` and `tls_ca` default to NSD_ADDR,
     NSD_TOKEN_FILE, NSD_NAMESPACE and NSD_TLS_CA. With no namespace, calls act in the token's.
     The token file is read again whenever a server refuses the token. A call keeps trying to
-    reach the cluster for `timeout`, and never acts twice.
+    reach the cluster for `timeout`, and never acts twice. On Linux, a client with no address, token
+    or CA uses the default address only if this user or root listens there.
     """
 
     meta: Meta
@@ -36,14 +39,18 @@ class Client:
     ) -> None:
         if not 0 < timeout <= MAX_TIMEOUT:
             raise ValueError(f"timeout is {timeout}; give more than 0 and at most {MAX_TIMEOUT:g} seconds")
-        addrs, secure = parse_addrs((os.getenv("NSD_ADDR") or "127.0.0.1:7400") if addr is None else addr)
+        if addr is None:
+            addr = os.getenv("NSD_ADDR") or None
+        addrs, secure = parse_addrs(DEFAULT_ADDR if addr is None else addr)
+        secret = Token(token, token_file or os.getenv("NSD_TOKEN_FILE"))
         tls_ca = tls_ca or os.getenv("NSD_TLS_CA")
         self._cluster = Cluster(
             addrs,
-            Token(token, token_file or os.getenv("NSD_TOKEN_FILE")),
+            secret,
             namespace or os.getenv("NSD_NAMESPACE") or None,
             trust(tls_ca) if tls_ca or secure else None,
             timeout,
+            own_user_only=addr is None and not secret.headers and not tls_ca,
         )
         self.meta = Meta(self._cluster, None)
 

@@ -10,6 +10,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -94,13 +95,15 @@ class Cluster:
         namespace: str | None,
         tls: ssl.SSLContext | None,
         timeout: float,
+        own_user_only: bool,
     ) -> None:
-        self._seeds, self._tls, self._timeout = addrs, tls, timeout
+        self._seeds, self._timeout = addrs, timeout
+        self._new_server = partial(Server, tls=tls, own_user_only=own_user_only)
         self._token, self._namespace = token, namespace
         self.waits_for_token = False
         """Whether a refused token is tried again, like a server that is down."""
         self._lock = PerProcess(threading.Lock)
-        self._servers = {addr: Server(addr, tls) for addr in addrs}
+        self._servers = {addr: self._new_server(addr) for addr in addrs}
         self._id = self._leader = ""
         self._warned_at = -math.inf
 
@@ -250,7 +253,7 @@ class Cluster:
                 self._leader, server.trusted_until = addrs[status["leader"]], time.monotonic() + _TRUST_FOR
             else:  # its list may be old or partial
                 known += self._servers
-            self._servers = {addr: self._servers.get(addr) or Server(addr, self._tls) for addr in known}
+            self._servers = {addr: self._servers.get(addr) or self._new_server(addr) for addr in known}
 
     def _check_default_namespace(self, server: Server, limit: float) -> None:
         """A request cannot name the default namespace, and must not act in the token's instead."""

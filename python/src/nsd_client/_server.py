@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._fork import PerProcess
+from ._owner import check_server
 from .errors import Error
 
 _MAX_IDLE = 16
@@ -51,11 +52,11 @@ def to_error(fields: Mapping[str, str]) -> Error:
 class Server:
     """An address, with its idle connections. It is safe for threads and forks."""
 
-    def __init__(self, addr: str, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, addr: str, tls: ssl.SSLContext | None, own_user_only: bool) -> None:
         self.addr = addr
         self.trusted_until = 0.0  # when to ask for its status again
         self.failed_at = -float("inf")
-        self._tls = tls
+        self._tls, self._own_user_only = tls, own_user_only
         self._idle: PerProcess[deque[http.client.HTTPConnection]] = PerProcess(deque)
 
     def exchange(
@@ -101,7 +102,11 @@ class Server:
         )
         try:
             connection.connect()
-        except OSError as e:
+            if self._own_user_only:
+                check_server(connection.sock, limit)
+        except BaseException as e:
             connection.close()
-            raise NotSent(str(e)) from e
+            if isinstance(e, OSError):
+                raise NotSent(str(e)) from e
+            raise
         return connection
