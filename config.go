@@ -40,8 +40,8 @@ type Config struct {
 
 	// Peers maps the ID of every founder, this one included, to its raft address.
 	// Join is instead the HTTP address of a server of a running cluster. With
-	// neither, an empty DataDir founds a cluster of one. Once the server has a
-	// cluster they only help it to find the others.
+	// neither, an empty DataDir founds a cluster of one, which no other server may
+	// join. Once the server has a cluster they only help it to find the others.
 	Peers map[string]string
 	Join  string
 

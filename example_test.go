@@ -6,13 +6,12 @@ import (
 	"log"
 	"log/slog"
 	"os"
-	"path/filepath"
 
 	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/client"
 )
 
-// The first server founds a cluster alone, and the others join it.
+// This server is a cluster of one. For a cluster of three, give each the same Peers.
 func ExampleStart() {
 	ctx := context.Background()
 	dir, err := os.MkdirTemp("", "nsd-example-")
@@ -21,27 +20,22 @@ func ExampleStart() {
 	}
 	defer os.RemoveAll(dir)
 
-	var addr string
-	for _, id := range []string{"a", "b", "c"} {
-		server, err := nsd.Start(nsd.Config{
-			ID:      id,
-			DataDir: filepath.Join(dir, id),
-			HTTP:    "127.0.0.1:0",
-			Raft:    "127.0.0.1:0",
-			Join:    addr,
-			Logger:  slog.New(slog.DiscardHandler),
-		})
-		if err != nil {
-			log.Panic(err)
-		}
-		defer server.Close()
-		if err := server.Ready(ctx); err != nil {
-			log.Panic(err)
-		}
-		addr = server.HTTPAddr()
+	server, err := nsd.Start(nsd.Config{
+		ID:      "a",
+		DataDir: dir,
+		HTTP:    "127.0.0.1:0",
+		Raft:    "127.0.0.1:0",
+		Logger:  slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		log.Panic(err)
+	}
+	defer server.Close()
+	if err := server.Ready(ctx); err != nil {
+		log.Panic(err)
 	}
 
-	c, err := client.New(client.Config{Addrs: []string{addr}})
+	c, err := client.New(client.Config{Addrs: []string{server.HTTPAddr()}})
 	if err != nil {
 		log.Panic(err)
 	}

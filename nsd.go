@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/cluster/replica"
 	"github.com/nsd/nsd/transport"
@@ -147,23 +148,40 @@ func (s *Server) transportConfig(cfg Config, metrics *prometheus.Registry) trans
 	return tc
 }
 
-// discover returns the raft addresses of the cluster that cfg.Join belongs to.
-func (s *Server) discover(ctx context.Context, cfg Config) ([]string, error) {
-	cc := client.Config{Addrs: strings.Split(cfg.Join, ","), Token: s.peerToken(), Patience: time.Second}
+// discover returns the raft addresses of the cluster that cfg.Join belongs to or,
+// if the first to answer has none, of each server that it names.
+func (s *Server) discover(ctx context.Context, cfg Config) (addrs []string, err error) {
+	named := strings.Split(cfg.Join, ",")
+	status, err := s.statusAt(ctx, named...)
+	servers := status.Servers
+	if err == nil && status.ClusterID == "" {
+		servers = nil
+		for _, addr := range named {
+			status, failure := s.statusAt(ctx, addr)
+			servers, err = append(servers, status.Servers...), cmp.Or(err, failure)
+		}
+	}
+	for _, server := range servers {
+		addrs = append(addrs, server.Raft)
+	}
+	return addrs, err
+}
+
+func (s *Server) statusAt(ctx context.Context, addrs ...string) (api.Status, error) {
+	cc := client.Config{Addrs: addrs, Token: s.peerToken(), Patience: time.Second}
 	if s.certs != nil {
 		cc.TLS = s.certs.forPeers()
 	}
 	c, err := client.New(cc)
 	if err != nil {
-		return nil, fmt.Errorf("--join: %w", err)
+		return api.Status{}, fmt.Errorf("--join: %w", err)
 	}
 	defer c.Close()
 	status, err := c.Status(ctx)
-	var addrs []string
-	for _, server := range status.Servers {
-		addrs = append(addrs, server.Raft)
+	if err == nil && len(status.Servers) == 0 {
+		err = fmt.Errorf("the server %q runs an older release, and has no cluster yet", status.ID)
 	}
-	return addrs, err
+	return status, err
 }
 
 // HTTPAddr returns the host:port at which clients reach the server.

@@ -69,6 +69,9 @@ func TestTheCAIsReplacedWithNoRestart(t *testing.T) {
 	t.Parallel()
 	old, next, cfg := testcluster.NewCA(t), testcluster.NewCA(t), config(t, "a")
 	secure(t, &cfg, old)
+	joiner := config(t, "b")
+	must(t, start(t, cfg)[0].Close())
+	cfg.Join = joiner.HTTP
 	s := start(t, cfg)[0]
 
 	must(t, os.WriteFile(cfg.TLSKey, nil, 0o600))
@@ -84,7 +87,6 @@ func TestTheCAIsReplacedWithNoRestart(t *testing.T) {
 	if must(t, s.ReloadTLS()); serves(s.HTTPAddr(), old) || !serves(s.HTTPAddr(), next) {
 		t.Error("the old certificate is still in use")
 	}
-	joiner := config(t, "b")
 	joiner.Join = s.HTTPAddr()
 	secure(t, &joiner, next)
 	wantEqual(t, connect(t, start(t, joiner)[0], as("write", next)), 2)

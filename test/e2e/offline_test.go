@@ -2,14 +2,19 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // issueIDs takes an ID from every space, and returns them.
@@ -26,13 +31,12 @@ func issueIDs(t *testing.T, s *nsd.Server, name string) map[string]uint32 {
 	return map[string]uint32{"tag": tag, "type": typ, "cell": cell.Cell, "node": nodes[0], "job": job.Job, "vpid": vpids.Start}
 }
 
-// wantSkipped founds a cluster from old state, has another server join, and
-// checks that every ID there follows the old ones by the skip.
-func wantSkipped(t *testing.T, cfg nsd.Config, old map[string]uint32, skip nsd.Skip) *nsd.Server {
+// wantSkipped starts a restored server and empty ones, and checks that every ID
+// follows the old ones by the skip.
+func wantSkipped(t *testing.T, configs []nsd.Config, old map[string]uint32, skip nsd.Skip) []*nsd.Server {
 	t.Helper()
-	first, joiner := start(t, cfg)[0], config(t, "joiner")
-	joiner.Join = first.HTTPAddr()
-	for space, id := range issueIDs(t, start(t, joiner)[0], "new") {
+	servers := start(t, configs...)
+	for space, id := range issueIDs(t, servers[len(servers)-1], "new") {
 		want := old[space] + 1 + uint32(skip.IDs)
 		if space == "type" {
 			want = old[space] + 1 + uint32(skip.Types)
@@ -41,8 +45,8 @@ func wantSkipped(t *testing.T, cfg nsd.Config, old map[string]uint32, skip nsd.S
 			t.Errorf("the next %s is %d, not %d", space, id, want)
 		}
 	}
-	wantEqual(t, connect(t, first), 2)
-	return first
+	wantEqual(t, connect(t, servers[0]), len(servers))
+	return servers
 }
 
 func TestAnOldBackupWithASkipIssuesNoIDTwice(t *testing.T) {
@@ -53,13 +57,71 @@ func TestAnOldBackupWithASkipIssuesNoIDTwice(t *testing.T) {
 	must(t, connect(t, s).Backup(t.Context(), &backup))
 	issueIDs(t, s, "lost")
 
-	cfg, skip := config(t, "b"), nsd.Skip{IDs: 100, Types: 5}
-	must(t, nsd.Restore(bytes.NewReader(backup.Bytes()), cfg.DataDir, skip))
-	wantLine(t, nsd.Restore(&backup, cfg.DataDir, skip), "not empty")
-	wantSkipped(t, cfg, saved, skip)
+	for name, arrange := range map[string]func([]nsd.Config) []nsd.Config{
+		"alone":                func([]nsd.Config) []nsd.Config { return []nsd.Config{config(t, "b")} },
+		"the first of --peers": func(all []nsd.Config) []nsd.Config { return all },
+		"the last of --peers":  func(all []nsd.Config) []nsd.Config { slices.Reverse(all); return all },
+		"with --join":          joining,
+	} {
+		t.Run(name, func(t *testing.T) {
+			configs, skip := arrange(founders(t)), nsd.Skip{IDs: 100, Types: 5}
+			must(t, nsd.Restore(bytes.NewReader(backup.Bytes()), configs[0].DataDir, skip))
+			wantLine(t, nsd.Restore(bytes.NewReader(backup.Bytes()), configs[0].DataDir, skip), "not empty")
+			wantSkipped(t, configs, saved, skip)
+		})
+	}
 }
 
-func TestASurvivorIsRecoveredAndTheOldClusterKeptApart(t *testing.T) {
+// joining gives every server the same --join in place of --peers.
+func joining(configs []nsd.Config) []nsd.Config {
+	var addrs []string
+	for _, cfg := range configs {
+		addrs = append(addrs, cfg.HTTP)
+	}
+	for i := range configs {
+		configs[i].Peers, configs[i].Join = nil, strings.Join(addrs, ",")
+	}
+	return configs
+}
+
+func stopsWith(t *testing.T, s *nsd.Server, parts ...string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), testcluster.Patience)
+	defer cancel()
+	wantLine(t, s.Ready(ctx), parts...)
+	must(t, s.Close())
+}
+
+func TestARestoredServerFoundsNothingUntilAllOthersAreEmpty(t *testing.T) {
+	t.Parallel()
+	backup, err := os.ReadFile(format1.path("backup"))
+	must(t, err)
+	for flag, configs := range map[string][]nsd.Config{"--peers": founders(t), "--join": joining(founders(t))} {
+		t.Run(flag, func(t *testing.T) {
+			t.Parallel()
+			a, b, c := configs[0], configs[1], configs[2]
+			must(t, nsd.Restore(bytes.NewReader(backup), a.DataDir, nsd.Skip{}), nsd.Restore(bytes.NewReader(backup), c.DataDir, nsd.Skip{}))
+			log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+			must(t, err)
+			defer log.Close()
+			a.Logger = slog.New(slog.NewTextHandler(log, nil))
+			first, empty := launch(t, a), launch(t, b)
+			testcluster.Eventually(t, "it to wait for c", func() error {
+				if !strings.Contains(readText(t, log.Name()), "answer that they are empty") {
+					return errors.New("it has not said so")
+				}
+				return nil
+			})
+			second := launch(t, c)
+			stopsWith(t, second, `so was that of the server "a"`)
+			must(t, first.Close(), os.RemoveAll(c.DataDir))
+			start(t, a, c)
+			must(t, empty.Ready(t.Context()))
+		})
+	}
+}
+
+func TestASurvivorIsRecoveredOnceTheOldClusterHasGone(t *testing.T) {
 	t.Parallel()
 	configs := founders(t)
 	servers := start(t, configs...)
@@ -69,13 +131,11 @@ func TestASurvivorIsRecoveredAndTheOldClusterKeptApart(t *testing.T) {
 	before, err := c.Status(t.Context())
 	must(t, err, servers[0].Close())
 
-	survivor, skip := configs[0], nsd.Skip{IDs: 100, Types: 5}
-	must(t, nsd.Recover(survivor.DataDir, skip))
-	_, err = nsd.Start(survivor)
-	wantLine(t, err, "without --peers")
-	survivor.Peers = nil
-	// The other two still run, and call its address.
-	after, err := connect(t, wantSkipped(t, survivor, saved, skip)).Status(t.Context())
+	skip := nsd.Skip{IDs: 100, Types: 5}
+	must(t, nsd.Recover(configs[0].DataDir, skip))
+	stopsWith(t, launch(t, configs[0]), `the server "b"`, before.ClusterID)
+	must(t, servers[1].Close(), servers[2].Close(), os.RemoveAll(configs[1].DataDir), os.RemoveAll(configs[2].DataDir))
+	after, err := connect(t, wantSkipped(t, configs, saved, skip)[0]).Status(t.Context())
 	if must(t, err); after.ClusterID == before.ClusterID {
 		t.Errorf("the cluster's ID is still %s", after.ClusterID)
 	}

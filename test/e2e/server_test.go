@@ -52,9 +52,9 @@ func TestAServerAloneAdvertisesItsNewAddresses(t *testing.T) {
 	t.Parallel()
 	cfg := config(t, "a")
 	must(t, start(t, cfg)[0].Close())
-	cfg.HTTP, cfg.Raft = "127.0.0.1:0", "127.0.0.1:0"
-	s := start(t, cfg)[0]
 	joiner := config(t, "b")
+	cfg.HTTP, cfg.Raft, cfg.Join = "127.0.0.1:0", "127.0.0.1:0", joiner.HTTP
+	s := start(t, cfg)[0]
 	joiner.Join = s.HTTPAddr()
 	status, err := connect(t, start(t, joiner)[0]).Status(t.Context())
 	if must(t, err); status.Servers[0].HTTP != s.HTTPAddr() || status.Servers[0].Raft != s.RaftAddr() {

@@ -29,6 +29,8 @@ func TestCLIWorksAcrossVersions(t *testing.T) {
 	}
 	ours := scriptsIn(t, "testdata")
 	all := slices.Concat(scriptsIn(t, filepath.Join(released.source, "testdata/script")), ours)
+	// That one has a server join another whose flags name no other, which the changelog lists as a break.
+	all = slices.DeleteFunc(all, func(file string) bool { return filepath.Base(file) == "recover.txtar" })
 	for name, config := range map[string]scripttest.Config{
 		"today's CLI, released servers":             {Files: ours, CLI: today.binary, Start: released.start},
 		"released CLI, today's servers at format 2": {Files: ours, CLI: released.binary, Start: notUpgraded},

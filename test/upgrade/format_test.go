@@ -56,6 +56,7 @@ func TestReleaseIsRefusedAfterTheUpgrade(t *testing.T) {
 	t.Parallel()
 	c := released.start(t, 1)
 	n, cl := c.Nodes[0], c.Client()
+	n.Join = n.HTTP // or it takes no company
 	today.install(n)
 	_, err := cl.Upgrade(t.Context())
 	must(t, err)
@@ -90,8 +91,9 @@ func TestReleasedServerJoinsBeforeTheUpgrade(t *testing.T) {
 	released, today := versions(t)
 	t.Parallel()
 	c := released.start(t, 1)
-	today.install(c.Nodes[0])
 	joiner := c.Add()
+	c.Nodes[0].Join = joiner.HTTP
+	today.install(c.Nodes[0])
 	joiner.Join = c.Nodes[0].HTTP
 	released.install(joiner)
 	c.WaitEqual()

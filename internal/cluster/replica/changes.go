@@ -40,6 +40,8 @@ func (l *leadership) admit(ctx context.Context, a joinRequest) error {
 		return nil
 	case !known && a.Returning:
 		return errRemoved(s)
+	case !known && l.r.cfg.foundsAlone():
+		return errAlone(l.r.self, s)
 	case known && listed.address() != s.address() && l.runsAsListed(ctx, listed):
 		return api.Conflict.Errorf("the server %q is running at %s, and this data folder is a copy of its own; "+
 			"start this node with an empty one and another --id", s.name(), listed.Raft)
@@ -101,11 +103,11 @@ func (l *leadership) removeReplaced(ctx context.Context, s server) error {
 }
 
 // catchesUp reports whether a server's position reaches index within catchUpTime.
-func (l *leadership) catchesUp(ctx context.Context, s server, index uint64, position func(report) uint64) bool {
+func (l *leadership) catchesUp(ctx context.Context, s server, index uint64, progress func(report) uint64) bool {
 	ctx, cancel := context.WithTimeout(ctx, catchUpTime)
 	defer cancel()
 	for ok := true; ok; ok = pause(ctx, 5*time.Millisecond) {
-		if report, err := l.r.reportOf(ctx, s); err == nil && position(report) >= index {
+		if report, err := l.r.reportOf(ctx, s); err == nil && progress(report) >= index {
 			return true
 		}
 	}

@@ -2,14 +2,13 @@ package replica
 
 import (
 	"errors"
-	"os"
 	"testing"
 
 	"github.com/nsd/nsd/api"
 )
 
 func TestAJoinerHasNoVoteUntilItHasCaughtUp(t *testing.T) {
-	c := found(t, 1)
+	c := foundToGrow(t)
 	a, b := c.nodes[0], c.joiner("b", c.nodes[0])
 	a.fill(0, 5)
 	// It takes the log, but applies none of it.
@@ -29,7 +28,7 @@ func TestAJoinerHasNoVoteUntilItHasCaughtUp(t *testing.T) {
 }
 
 func TestAJoinerHearsThatItCannotBeReached(t *testing.T) {
-	c := found(t, 1)
+	c := foundToGrow(t)
 	b := c.joiner("b", c.nodes[0])
 	c.link(c.nodes[0].config.RaftAddr, b.config.RaftAddr).fault = rejected
 	start(b)
@@ -46,9 +45,7 @@ func TestTheIDOfARunningServerIsRefused(t *testing.T) {
 	namesake.stopsWith(`"b" is running at `+b.config.RaftAddr, "another --id")
 
 	b.crash()
-	if err := os.CopyFS(twin.config.DataDir, os.DirFS(b.config.DataDir)); err != nil {
-		t.Fatal(err)
-	}
+	twin.config.DataDir, twin.config.Peers = b.copyFolder(), b.config.Peers
 	start(b)
 	ready(b)
 	start(twin)
@@ -170,7 +167,7 @@ func TestAJoinerWhoseListingIsOverruledAppliesAgain(t *testing.T) {
 }
 
 func TestAJoinerThatIsRemovedBeforeItHasAVoteStops(t *testing.T) {
-	a := found(t, 1).nodes[0]
+	a := foundToGrow(t).nodes[0]
 	n := applicant(a, func() {})
 	a.c.until("it to apply its listing", func() bool { return n.machine.Index() == a.raft.LastIndex() })
 	if err := a.Remove(t.Context(), "new"); err != nil {

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -13,7 +14,7 @@ import (
 // Failover does not wait for Raft's timeout. Each follower holds an idle
 // connection to the leader. When that closes and a new one is refused, or when the
 // leader falls silent, the follower asks the other survivors. If a majority finds
-// the leader gone, the one with the longest log stands for election. An election
+// the leader gone, the one with the latest log stands for election. An election
 // is always safe, since no read rests on a lease.
 const (
 	campaignGap  = 40 * time.Millisecond // between one survivor's turn and the next's
@@ -38,10 +39,10 @@ type elector interface {
 
 // A ballot is where a server stands in Raft's elections.
 type ballot struct {
-	leader    raft.ServerID // empty if it knows none
-	standing  bool          // it is a candidate
-	mayStand  bool          // it is a follower with a vote, and is not stopping
-	lastIndex uint64
+	leader   raft.ServerID // empty if it knows none
+	standing bool          // it is a candidate
+	mayStand bool          // it is a follower with a vote, and is not stopping
+	last     position
 }
 
 func (b ballot) hasSuccessor(dead server) bool { return b.leader != "" && b.leader != dead.ID }
@@ -57,6 +58,12 @@ type probeReply struct {
 	Gone      bool // it finds the leader dead or silent too, and knows of no successor
 	Standing  bool // it is a candidate
 	LastIndex uint64
+	LastTerm  uint64 // 0 from an older release
+}
+
+// compareLog orders the survivor's log and another. With no term, length must do.
+func (p probeReply) compareLog(other position) int {
+	return position{cmp.Or(p.LastTerm, other.term), p.LastIndex}.compare(other)
 }
 
 // watchLeader returns when the view has ended. A takeover outlasts that, but not ctx.
@@ -111,13 +118,13 @@ func (f *failover) candidatesAhead(ctx context.Context, dead server) (place int,
 	answers := gather(servers.without(dead.ID).without(f.self.ID), func(s server) (probeReply, error) {
 		return probeMethod.Call(ctx, f.net, s.target(), dead)
 	})
-	mine := f.replica.ballot().lastIndex
+	mine := f.replica.ballot().last
 	for id, answer := range answers {
-		switch o := answer.reply; {
+		switch o, order := answer.reply, answer.reply.compareLog(mine); {
 		case !o.Gone:
-		case o.Standing && o.LastIndex >= mine:
+		case o.Standing && order >= 0:
 			return 0, false // it can win, and a second candidate would split the vote
-		case o.LastIndex > mine, o.LastIndex == mine && id < f.self.ID:
+		case order > 0, order == 0 && id < f.self.ID:
 			place++
 		}
 	}
@@ -131,17 +138,17 @@ func (f *failover) answerProbe(ctx context.Context, dead server) (probeReply, er
 	defer stop()
 	gone := peer.IsGone(f.net.Probe(ctx, dead.target())) || f.silence.isSilent()
 	b := f.replica.ballot()
-	return probeReply{Gone: gone && !b.hasSuccessor(dead), Standing: b.standing, LastIndex: b.lastIndex}, nil
+	return probeReply{Gone: gone && !b.hasSuccessor(dead), Standing: b.standing, LastIndex: b.last.index, LastTerm: b.last.term}, nil
 }
 
 func (r *Replica) ballot() ballot {
 	_, leader := r.raft.LeaderWithID()
 	role := r.raft.State()
 	return ballot{
-		leader:    leader,
-		standing:  role == raft.Candidate,
-		mayStand:  role == raft.Follower && r.isVoter() && !r.isLeaving(),
-		lastIndex: r.raft.LastIndex(),
+		leader:   leader,
+		standing: role == raft.Candidate,
+		mayStand: role == raft.Follower && r.isVoter() && !r.isLeaving(),
+		last:     r.lastPosition(),
 	}
 }
 

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -131,4 +132,52 @@ func TestAFollowerFarBehindNeedsOneSnapshot(t *testing.T) {
 	if sent := strings.Count(leader.logged.String(), `"sending a snapshot" to=`+late.config.Name); sent != 1 {
 		t.Errorf("it was sent %d snapshots", sent)
 	}
+}
+
+func TestTheSurvivorWithTheLatestTermStandsFirst(t *testing.T) {
+	mine := position{term: 3, index: 10}
+	for other, want := range map[probeReply]int{
+		{LastTerm: 2, LastIndex: 99}: -1,
+		{LastTerm: 4, LastIndex: 5}:  1,
+		{LastTerm: 3, LastIndex: 11}: 1,
+		{LastTerm: 3, LastIndex: 10}: 0,
+		{LastIndex: 11}:              1, // of an older release
+	} {
+		if got := other.compareLog(mine); got != want {
+			t.Errorf("%+v compares as %d, not %d", other, got, want)
+		}
+	}
+}
+
+func TestAMajorityServesThoughOneMissedTheOthersPromotion(t *testing.T) {
+	c := found(t, 2, calm)
+	leader, rest := c.roles()
+	behind, promoted := rest[0], applicant(leader, func() {})
+	c.until("all to list it", func() bool { return len(behind.servers()) == 3 && leader.raft.CommitIndex() == leader.raft.LastIndex() })
+	behind.crash()
+	if err := leader.raft.AddVoter(promoted.self.ID, promoted.self.address(), 0, 0).Error(); err != nil {
+		t.Fatal(err)
+	}
+	leader.assigns("before", 0)
+	leader.crash()
+	promoted.cut(nil, behind)
+	start(behind)
+	behind.assigns("after", 1)
+}
+
+func TestAMajorityServesThoughOneNeverHeardOfTheOther(t *testing.T) {
+	c := found(t, 3)
+	leader, rest := c.roles()
+	behind, removed, added := rest[0], rest[1], c.joiner("new", leader)
+	behind.crash()
+	start(added)
+	ready(added)
+	c.until("the removal", func() bool {
+		return errors.Is(added.Remove(t.Context(), removed.config.Name), api.NotFound)
+	})
+	added.assigns("before", 0)
+	leader.crash()
+	removed.crash()
+	start(behind)
+	behind.assigns("after", 1)
 }

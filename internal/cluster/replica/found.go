@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,41 +15,46 @@ import (
 	"github.com/nsd/nsd/internal/cluster/storage"
 )
 
+const introTimeout = time.Second
+
 var introMethod = peer.Method[struct{}, intro]{Name: "intro", Intro: true}
 
-// An intro is what a node tells one that is looking for its cluster.
+// An intro is what a server tells one that is looking for its cluster.
 type intro struct {
 	Self      server
 	Peers     map[string]string
 	MaxFormat int // 0 from a release of format 1
 	Cluster   string
 	Founders  []byte
-	Format    int // that the cluster was founded at, as in [storage.Identity]
+	Restored  bool // and has yet to found its cluster
+	Format    int  // that the cluster was founded at, as in [storage.Identity]
 }
 
 func (j *joiner) introduce(context.Context, struct{}) (intro, error) {
 	id := j.identity.Load()
+	if j.restored && id.Cluster == "" { // with no Peers, an older release founds nothing with it either
+		return intro{Self: j.self, Restored: true}, nil
+	}
 	return intro{
 		Self: j.self, Peers: j.peers, MaxFormat: j.maxFormat,
 		Cluster: id.Cluster, Founders: id.Founders, Format: id.Format,
 	}, nil
 }
 
-// findCluster gives an empty node a cluster, or says what it is waiting for.
+// findCluster gives an empty server a cluster, or says what it is waiting for.
 //
-// An empty node may be one that was wiped, so it founds a cluster only if every
+// An empty server may be one that was wiped, so it founds a cluster only if every
 // one of its peers answers that it is empty too. The first of them by name does
 // the founding, and the others learn of it from whoever knows.
 func (j *joiner) findCluster(ctx context.Context) error {
-	contacts, err := j.contacts(ctx)
-	if err != nil {
-		return err
+	if j.restored {
+		return j.foundRestored(ctx)
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	answers := gather(contacts, func(s server) (intro, error) {
-		return introMethod.Call(ctx, j.net, peer.Target{Addr: s.Raft}, struct{}{})
-	})
+	contacts, err := j.contacts(ctx)
+	if len(contacts) == 0 && j.discover != nil { // or this server would found a cluster of its own
+		return cmp.Or(err, errors.New("the server given to --join knows no other servers yet"))
+	}
+	answers := j.introsOf(ctx, contacts)
 	var founded intro
 	for _, a := range answers {
 		if a.reply.Cluster != "" && founded.Cluster != "" && a.reply.Cluster != founded.Cluster {
@@ -72,30 +78,40 @@ func (j *joiner) findCluster(ctx context.Context) error {
 	return j.adopt(founded)
 }
 
-// founders returns the first configuration, if it is for this node to found it.
+func (j *joiner) introsOf(ctx context.Context, contacts serverList) map[raft.ServerID]answer[intro] {
+	ctx, cancel := context.WithTimeout(ctx, introTimeout)
+	defer cancel()
+	return gather(contacts, func(s server) (intro, error) {
+		return introMethod.Call(ctx, j.net, peer.Target{Addr: s.Raft}, struct{}{})
+	})
+}
+
+// founders returns the first configuration, if it is for this server to found it.
 func (j *joiner) founders(contacts serverList, answers map[raft.ServerID]answer[intro]) (raft.Configuration, error) {
 	config := raft.Configuration{Servers: []raft.Server{j.self.inRaft()}}
 	for _, s := range contacts {
 		switch a := answers[s.ID]; {
 		case a.err != nil:
 			return config, a.err
+		case a.reply.Restored:
+			return config, fmt.Errorf("%q was restored, and has not yet founded the cluster", a.reply.Self.name())
 		case j.discover != nil:
 			return config, fmt.Errorf("%s has no cluster yet", s.Raft)
 		case a.reply.Self.name() != s.name():
-			return config, fmt.Errorf("%s is the node %q, but --peers says %q", s.Raft, a.reply.Self.name(), s.name())
+			return config, fmt.Errorf("%s is the server %q, but --peers says %q", s.Raft, a.reply.Self.name(), s.name())
 		case !maps.Equal(a.reply.Peers, j.peers):
-			return config, fmt.Errorf("the node %q has other --peers; give all founders the same", s.name())
+			return config, fmt.Errorf("the server %q has other --peers; give all founders the same", s.name())
 		}
 		config.Servers = append(config.Servers, answers[s.ID].reply.Self.inRaft())
 	}
 	if len(contacts) > 0 && contacts[0].name() < j.self.name() {
-		return config, fmt.Errorf("the node %q has not yet founded the cluster", contacts[0].name())
+		return config, fmt.Errorf("the server %q has not yet founded the cluster", contacts[0].name())
 	}
 	return config, nil
 }
 
 // contacts returns the servers that the flags point to, by name. Their IDs only
-// tell them apart.
+// tell them apart. After an error the list is incomplete.
 func (j *joiner) contacts(ctx context.Context) (servers serverList, err error) {
 	for _, name := range slices.Sorted(maps.Keys(j.peers)) {
 		if name != j.self.name() {
@@ -111,13 +127,10 @@ func (j *joiner) contacts(ctx context.Context) (servers serverList, err error) {
 			servers = append(servers, server{ID: raft.ServerID(addr), Raft: addr})
 		}
 	}
-	if err == nil && len(servers) == 0 { // or this node would found a cluster of its own
-		err = errors.New("the node given to --join knows no other servers yet")
-	}
 	return servers, err
 }
 
-// adopt stores which cluster this node belongs to.
+// adopt stores which cluster this server belongs to.
 func (j *joiner) adopt(founded intro) error {
 	id := *j.identity.Load()
 	id.Cluster = founded.Cluster
@@ -135,9 +148,14 @@ func (j *joiner) saveIdentity(id storage.Identity) error {
 	return err
 }
 
-// enter opens the node to its cluster. A founder first writes the entry that all
-// founders start with, unless it has.
+// enter opens the server to its cluster. A founder first writes the entry that all
+// founders start with, or the state that was restored, unless it has.
 func (r *Replica) enter(id storage.Identity) error {
+	if r.store.Seeded() {
+		if err := r.installSeed(); err != nil {
+			return err
+		}
+	}
 	if id.Founders != nil && r.raft.LastIndex() == 0 {
 		err := await(r.ctx, r.raft.BootstrapCluster(raft.DecodeConfiguration(id.Founders)))
 		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {

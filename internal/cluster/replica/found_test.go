@@ -121,3 +121,28 @@ func TestANodeThatRestartsAloneStillHoldsWhatItHad(t *testing.T) {
 	alone.assigns("next", 1)
 	whole(c.nodes...)
 }
+
+func TestAServerThatCouldFoundAloneHasNoCompany(t *testing.T) {
+	t.Parallel()
+	for flags, adjust := range map[string]func(*Config){
+		"none":                 func(cfg *Config) { cfg.Peers = nil },
+		"only itself as peers": func(cfg *Config) { cfg.Peers = map[string]string{cfg.Name: cfg.RaftAddr} },
+	} {
+		t.Run(flags, func(t *testing.T) {
+			c := found(t, 1, adjust)
+			a, b := c.nodes[0], c.joiner("b", c.nodes[0])
+			start(b)
+			b.stopsWith("takes no company", "--join b:1")
+
+			a.crash()
+			b.crash()
+			a.config.Peers = map[string]string{"a": a.config.RaftAddr, "b": b.config.RaftAddr}
+			start(a, b)
+			whole(a, b)
+
+			a.crash()
+			adjust(&a.config)
+			a.isRefused("add --join b:1")
+		})
+	}
+}

@@ -83,6 +83,18 @@ func found(t *testing.T, n int, adjust ...func(*Config)) *cluster {
 	return c
 }
 
+// foundToGrow starts one server that others may join. It has to found its cluster
+// with flags that name no other, and then restarts with some that do.
+func foundToGrow(t *testing.T, adjust ...func(*Config)) *cluster {
+	c := found(t, 1, adjust...)
+	a := c.nodes[0]
+	a.crash()
+	a.config.Peers, a.config.Discover = nil, func(context.Context) ([]string, error) { return nil, nil }
+	start(a)
+	ready(a)
+	return c
+}
+
 func calm(cfg *Config)           { cfg.timeout = never }
 func snapshotsOften(cfg *Config) { cfg.SnapshotBytes = 4 << 10 }
 
@@ -116,18 +128,39 @@ func (c *cluster) joiner(name string, through *node) *node {
 
 func start(nodes ...*node) {
 	for _, n := range nodes {
-		cfg := n.config
-		var err error
-		n.c.until("a free port", func() bool {
-			cfg.Listener, err = net.Listen("tcp", cfg.RaftAddr)
-			return err == nil
-		})
-		cfg.Metrics = prometheus.NewRegistry()
-		cfg.dial = func(ctx context.Context, _, to string) (net.Conn, error) { return n.c.dial(ctx, cfg.RaftAddr, to) }
-		if n.Replica, err = Start(cfg); err != nil {
+		if err := n.start(); err != nil {
 			n.c.t.Fatal(err)
 		}
 	}
+}
+
+func (n *node) start() (err error) {
+	cfg := n.config
+	n.c.until("a free port", func() bool {
+		cfg.Listener, err = net.Listen("tcp", cfg.RaftAddr)
+		return err == nil
+	})
+	cfg.Metrics = prometheus.NewRegistry()
+	cfg.dial = func(ctx context.Context, _, to string) (net.Conn, error) { return n.c.dial(ctx, cfg.RaftAddr, to) }
+	n.Replica, err = Start(cfg)
+	return err
+}
+
+// isRefused checks that the server does not start, and why.
+func (n *node) isRefused(why string) {
+	n.c.t.Helper()
+	if err := n.start(); err == nil || !strings.Contains(err.Error(), why) {
+		n.c.t.Fatalf("%s started with %v; want %q", n.config.Name, err, why)
+	}
+}
+
+// copyFolder returns a copy of the folder of a server that is down.
+func (n *node) copyFolder() string {
+	dir := n.c.t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(n.config.DataDir)); err != nil {
+		n.c.t.Fatal(err)
+	}
+	return dir
 }
 
 func ready(nodes ...*node) {

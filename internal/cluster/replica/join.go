@@ -32,6 +32,7 @@ type joiner struct {
 	peers     map[string]string
 	discover  func(context.Context) ([]string, error)
 	maxFormat int
+	restored  bool // the folder holds old state, from which to found a cluster
 
 	identity      atomic.Pointer[storage.Identity]
 	storeIdentity func(storage.Identity) error
@@ -50,7 +51,7 @@ type joinable interface {
 func newJoiner(r *Replica, id storage.Identity) *joiner {
 	j := &joiner{
 		replica: r, self: r.self, net: r.net, log: r.log, storeIdentity: r.store.SaveIdentity,
-		peers: r.cfg.Peers, discover: r.cfg.Discover, maxFormat: r.cfg.maxFormat,
+		peers: r.cfg.Peers, discover: r.cfg.Discover, maxFormat: r.cfg.maxFormat, restored: r.store.Seeded(),
 	}
 	j.identity.Store(&id)
 	return j
@@ -68,7 +69,9 @@ type joinRequest struct {
 func (j *joiner) run(ctx context.Context) error {
 	waiting := warning{log: j.log, message: "waiting for the cluster", since: time.Now()}
 	for j.identity.Load().Cluster == "" {
-		if err := j.findCluster(ctx); err != nil {
+		if err := j.findCluster(ctx); errors.Is(err, api.Conflict) {
+			return errors.New(api.AsError(err).Message)
+		} else if err != nil {
 			if waiting.about(err); !pause(ctx, searchPause) {
 				return nil
 			}

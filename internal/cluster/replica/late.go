@@ -20,11 +20,17 @@ var (
 // receive passes a message to Raft, or answers in its place.
 func (t *transport) receive(rpc raft.RPC) {
 	switch req := rpc.Command.(type) {
+	case *raft.RequestPreVoteRequest:
+		t.admitCandidate(&req.RPCHeader, position{req.LastLogTerm, req.LastLogIndex})
+	case *raft.RequestVoteRequest:
+		t.admitCandidate(&req.RPCHeader, position{req.LastLogTerm, req.LastLogIndex})
 	case *raft.InstallSnapshotRequest:
+		t.r.checkAgreement(req.RPCHeader, req.Term, &raft.Log{Index: req.LastLogIndex, Term: req.LastLogTerm, Type: raft.LogNoop})
 		t.receiveSnapshot(rpc, req)
 		return
 	case *raft.AppendEntriesRequest:
 		t.r.failover.silence.hear(req.Term, time.Now())
+		t.r.checkAgreement(req.RPCHeader, req.Term, req.Entries...)
 		// After a snapshot Raft would store the log's first entries again, and go
 		// back to the servers that they list.
 		if n := len(req.Entries); n > 0 && req.Entries[n-1].Index <= t.r.raft.AppliedIndex() {
@@ -72,8 +78,8 @@ func (t *transport) receiveSnapshot(rpc raft.RPC, req *raft.InstallSnapshotReque
 
 // holds reports whether this node has a committed entry, and so all before it.
 func (t *transport) holds(index, term uint64) bool {
-	var entry raft.Log
-	return index <= t.r.raft.AppliedIndex() || t.r.store.Log.GetLog(index, &entry) == nil && entry.Term == term
+	entry, ok := t.r.entryAt(index)
+	return index <= t.r.raft.AppliedIndex() || ok && entry.Term == term
 }
 
 // withStallLimit returns a reader that fails when source gives nothing for

@@ -80,7 +80,7 @@ func TestALateSnapshotSetsNothingBack(t *testing.T) {
 }
 
 func TestALateFirstAppendSetsNothingBack(t *testing.T) {
-	c := found(t, 1, snapshotsOften)
+	c := foundToGrow(t, snapshotsOften)
 	leader, first := c.nodes[0], new(raft.Log)
 	if err := leader.store.Log.GetLog(1, first); err != nil {
 		t.Fatal(err)
@@ -143,7 +143,7 @@ func TestALateHandoverUnseatsNobody(t *testing.T) {
 }
 
 func TestALateApplicationBringsNoRemovedServerBack(t *testing.T) {
-	c := found(t, 1, calm)
+	c := foundToGrow(t, calm)
 	leader, gone := c.nodes[0], c.joiner("b", c.nodes[0])
 	start(gone)
 	ready(gone)

@@ -45,6 +45,8 @@ func (m *metrics) register(r *Replica) {
 var (
 	hasLeaderDesc   = gaugeDesc("nsd_has_leader", "1 if this node knows a leader.")
 	isLeaderDesc    = gaugeDesc("nsd_is_leader", "1 if this node leads.")
+	differDesc      = gaugeDesc("nsd_servers_differ", "1 if the servers' hashes differed when this server last compared them.")
+	serversDesc     = gaugeDesc("nsd_servers", "Servers that this one lists, with or without a vote.")
 	termDesc        = gaugeDesc("nsd_term", "The Raft term.")
 	appliedDesc     = gaugeDesc("nsd_applied_index", "Index of the last log entry applied.")
 	followerLagDesc = gaugeDesc("nsd_follower_lag_entries", "On the leader: log entries that a server lacks.", "server")
@@ -70,6 +72,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge(hasLeaderDesc, oneIf(v.hasLeader()))
 	gauge(isLeaderDesc, oneIf(v.lead != nil))
+	gauge(differDesc, oneIf(r.differs.Load()))
+	gauge(serversDesc, float64(len(r.servers())))
 	gauge(termDesc, float64(v.term))
 	gauge(appliedDesc, float64(now.Index))
 	gauge(stateBytesDesc, float64(now.Bytes()))

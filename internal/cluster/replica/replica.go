@@ -41,7 +41,8 @@ type Config struct {
 	TLS                func() *tls.Config
 
 	// Peers has the raft address of each founder. Discover returns raft addresses
-	// of a cluster to join. With neither, an empty node founds a cluster alone.
+	// of a cluster to join. With neither, an empty server founds a cluster alone,
+	// and stays alone.
 	Peers    map[string]string
 	Discover func(context.Context) ([]string, error)
 
@@ -80,6 +81,8 @@ type Replica struct {
 
 	view    atomic.Pointer[view]
 	cutOff  cutOff
+	resumed uint64      // the last entry that was applied before Raft knew of a commit
+	differs atomic.Bool // the hashes did, when this server last compared them
 	leaving atomic.Bool
 	// entryBytes is the mean size of the entries between the last two snapshots.
 	entryBytes atomic.Int64
@@ -126,6 +129,7 @@ func Start(cfg Config) (*Replica, error) {
 			r.net.Close()
 		}
 	})
+	cameBack := r.raft.LastIndex() > 0
 	r.running.Go(r.trans.deliver)
 	r.running.Go(r.trackLeader)
 	r.running.Go(r.detectSilence)
@@ -134,6 +138,7 @@ func Start(cfg Config) (*Replica, error) {
 			r.stop(err)
 		}
 	})
+	r.running.Go(func() { r.keepComparing(cameBack) })
 	r.running.Go(r.compact)
 	r.running.Go(r.saveCommitIndex)
 	return r, nil
@@ -149,24 +154,21 @@ func (r *Replica) open() (err error) {
 	if err != nil {
 		return err
 	}
+	if err := r.store.Refusal(); err != nil {
+		return err
+	}
 	r.self = server{ID: id.ID(), Raft: r.cfg.RaftAddr, HTTP: r.cfg.HTTPAddr, Voter: true}
 	r.net = peer.New(peer.Config{
 		Listener: r.cfg.Listener, ID: string(r.self.ID), Tokens: r.cfg.Tokens, TLS: r.cfg.TLS, Dial: r.cfg.dial, Logger: r.log,
 		OwnUserOnly: r.cfg.OwnUserOnly,
 	})
 	r.trans = newTransport(r)
-	if r.store.Seeded() {
-		if len(r.cfg.Peers) > 0 || r.cfg.Discover != nil {
-			return fmt.Errorf("the data folder %s was restored and founds a new cluster; "+
-				"start it without --peers and --join, and have the others join it", r.cfg.DataDir)
-		}
-		if id, err = r.store.Bootstrap(id, r.self.inRaft(), r.trans, fsm.New()); err != nil {
-			return err
-		}
-	}
 	r.joiner, r.failover = newJoiner(r, id), newFailover(r)
 	r.applier = newApplier(r)
 	if err := r.startRaft(); err != nil {
+		return err
+	}
+	if err := r.checkAlone(); err != nil {
 		return err
 	}
 	return r.resume()

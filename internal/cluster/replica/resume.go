@@ -31,6 +31,7 @@ func (r *Replica) resume() error {
 		case entry.Type == raft.LogConfiguration:
 			r.applier.StoreConfiguration(index, raft.Configuration{})
 		}
+		r.resumed = index
 	}
 	return err
 }

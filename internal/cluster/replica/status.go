@@ -44,6 +44,9 @@ func (r *Replica) Status() api.Status {
 	for _, s := range r.servers() {
 		status.Servers = append(status.Servers, s.reply())
 	}
+	if len(status.Servers) == 0 { // a restored server with --join must find its raft port
+		status.Servers = []api.Server{serverAt(r.self.address()).reply()}
+	}
 	return status
 }
 

@@ -31,10 +31,11 @@ type Replayer interface {
 // are applied, up to the index before unless that is 0. The state may lack what only
 // the others have, and hold a last entry that they lack.
 func Read(dir string, before uint64, machine Replayer) error {
-	if found, err := readSeed(dir, machine); err != nil {
+	if seed, err := openSeed(dir, machine); err == nil {
+		seed.Close()
+		return checkBefore(before, seed.Index+1, seed.Index)
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
-	} else if found {
-		return checkBefore(before, machine.Index()+1, machine.Index())
 	}
 	s, err := openStopped(dir)
 	if err != nil {

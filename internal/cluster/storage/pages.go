@@ -130,7 +130,7 @@ func (t *tree) checkValue(flags uint64, key string, value []byte) error {
 	switch {
 	case t.bucket == "logs" && flags == 0 && len(key) == 8:
 		return nil
-	case t.bucket == "conf" && flags == 0 && (key == identityKey || key == termKey || key == voteKey || key == commitKey):
+	case t.bucket == "conf" && flags == 0 && slices.Contains(stableKeys, key):
 		return nil
 	case t.bucket != "" || flags != bucketFlag || key != "logs" && key != "conf" || len(value) < headerBytes:
 		return errors.New("it holds a key that nsd never writes")

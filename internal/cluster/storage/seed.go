@@ -3,12 +3,9 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
-
-	"github.com/hashicorp/raft"
-	"github.com/nsd/nsd/internal/table/record"
 )
 
 // Restore puts state into an empty folder. The next node to start there founds a
@@ -60,59 +57,37 @@ func Recover(dir string, before uint64, machine Replayer, adjust func()) error {
 	return nil
 }
 
-// readSeed restores a machine from the folder's seed, if it has one.
-func readSeed(dir string, machine Machine) (found bool, err error) {
-	f, err := os.Open(filepath.Join(dir, seedFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer f.Close()
-	if err := machine.Restore(f); err != nil {
-		return false, fmt.Errorf("%s is %w; restore the backup again, into a new folder", f.Name(), err)
-	}
-	return true, nil
-}
-
-// Seeded reports whether the folder holds state that waits for [Store.Bootstrap].
+// Seeded reports whether the folder holds state from which to found a cluster.
 func (s *Store) Seeded() bool { return s.has(seedFile) }
 
-// Bootstrap makes the seed the snapshot of a new cluster with one server, and
-// returns the node's new identity. After a crash it can be called again.
-func (s *Store) Bootstrap(id Identity, self raft.Server, trans raft.Transport, scratch Machine) (Identity, error) {
-	if id.Cluster == "" {
-		if _, err := readSeed(s.dir, scratch); err != nil {
-			return id, err
-		}
-		if err := s.saveAsSnapshot(scratch, self, trans); err != nil {
-			return id, s.disk.explain("found a cluster from its seed", err)
-		}
-		id.Cluster, id.Admitted, id.Format = RandomID(), true, record.Format
-		if err := s.SaveIdentity(id); err != nil {
-			return id, err
-		}
-	}
-	return id, errors.Join(os.Remove(s.path(seedFile)), syncPath(s.dir))
+// A Seed is that state, in the form of a snapshot.
+type Seed struct {
+	io.ReadCloser
+	Size  int64
+	Index uint64
 }
 
-func (s *Store) saveAsSnapshot(machine Machine, self raft.Server, trans raft.Transport) error {
-	const term = 1
-	// From 2 on, a server that joins cannot be sent the log in the snapshot's place.
-	index := max(machine.Index(), 2)
-	config := raft.Configuration{Servers: []raft.Server{self}}
-	sink, err := s.Snapshots.Create(raft.SnapshotVersionMax, index, term, config, index, trans)
+// OpenSeed checks the seed by loading it into a machine, and opens it.
+func (s *Store) OpenSeed(scratch Machine) (Seed, error) { return openSeed(s.dir, scratch) }
+
+func openSeed(dir string, machine Machine) (Seed, error) {
+	f, err := os.Open(filepath.Join(dir, seedFile))
 	if err != nil {
-		return err
+		return Seed{}, err
 	}
-	if err := machine.Save(sink); err != nil {
-		return errors.Join(err, sink.Cancel())
+	if err := machine.Restore(f); err != nil {
+		f.Close()
+		return Seed{}, fmt.Errorf("%s is %w; restore the backup again, into a new folder", f.Name(), err)
 	}
-	if err := sink.Close(); err != nil {
-		return err
+	size, err := f.Seek(0, io.SeekEnd)
+	if err == nil {
+		_, err = f.Seek(0, io.SeekStart)
 	}
-	if err := s.AlignLog(); err != nil {
-		return err
+	if err != nil {
+		f.Close()
 	}
-	return s.Stable.put(termKey, uint64(term))
+	return Seed{f, size, machine.Index()}, err
 }
+
+// RemoveSeed is for when the seed has become the folder's snapshot.
+func (s *Store) RemoveSeed() error { return errors.Join(os.Remove(s.path(seedFile)), syncPath(s.dir)) }

@@ -19,6 +19,10 @@ const (
 
 const commitKey = "bookmark" // as the release stored it
 
+const refusalKey = "refusal"
+
+var stableKeys = []string{identityKey, termKey, voteKey, commitKey, refusalKey}
+
 // stable holds the term and the vote, each with a checksum.
 //
 // Raft stores a vote as its term and then its candidate. A crash between the two
@@ -105,3 +109,15 @@ func (s *Store) CommitIndex() (uint64, error) { return get[uint64](s.Stable, com
 
 // SetCommitIndex notes that the log is committed up to index.
 func (s *Store) SetCommitIndex(index uint64) error { return s.Stable.put(commitKey, index) }
+
+// Refuse keeps every server from starting on the folder, which can still be read and recovered.
+func (s *Store) Refuse(why error) error { return s.Stable.put(refusalKey, why.Error()) }
+
+// Refusal returns what [Store.Refuse] was given, or nil.
+func (s *Store) Refusal() error {
+	why, err := get[string](s.Stable, refusalKey)
+	if why != "" {
+		return errors.New(why)
+	}
+	return err
+}

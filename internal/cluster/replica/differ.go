@@ -1,0 +1,95 @@
+package replica
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/nsd/nsd/api"
+)
+
+// Raft keeps servers equal only while each remembers its writes and votes. After an
+// old copy of a data folder was put back, a majority may commit other entries in the
+// place of some that were committed before. Two checks find that out.
+
+const (
+	compareGap = 15 * time.Minute
+	// recompareGap follows a difference, so that its metric soon ends after a repair.
+	recompareGap = time.Minute
+)
+
+// checkAgreement halts the server if a leader sends it other entries than those that
+// it knows to be committed. Raft would overwrite them, and leave them in the state.
+func (r *Replica) checkAgreement(leader raft.RPCHeader, term uint64, entries ...*raft.Log) {
+	// In this order, since only a leader of an earlier term may lack a committed entry.
+	committed := max(r.raft.AppliedIndex(), r.resumed)
+	if term < r.raft.CurrentTerm() {
+		return
+	}
+	for _, entry := range entries {
+		if entry.Index > committed {
+			return
+		}
+		if r.contradicts(entry, committed) {
+			err := fmt.Errorf("the leader %q contradicts entry %d, which this server has committed, so the cluster has lost writes "+
+				"and may have given IDs twice, as after an old copy of a data folder was put back; keep the folder %s, "+
+				"which has those writes, and follow \"When servers differ\" in docs/operating.md: either start this server on an "+
+				"empty folder, or stop the others and run nsd recover on this one",
+				serverAt(raft.ServerAddress(leader.Addr)).name(), entry.Index, r.cfg.DataDir)
+			// After a restart, a snapshot could replace the only copy of those writes.
+			_ = r.store.Refuse(err) // a failure halts too
+			r.halt(err)
+		}
+	}
+}
+
+func (r *Replica) contradicts(theirs *raft.Log, committed uint64) bool {
+	if mine, ok := r.entryAt(theirs.Index); ok {
+		// A no-op stands in for a snapshot's last entry, so only commands have data to compare.
+		return mine.Term != theirs.Term ||
+			mine.Type == raft.LogCommand && theirs.Type == raft.LogCommand && !bytes.Equal(mine.Data, theirs.Data)
+	}
+	last, ok := r.entryAt(committed)
+	return ok && theirs.Term > last.Term // along one log, terms never fall
+}
+
+// keepComparing compares the servers' hashes: at once if this server has come back
+// with a folder, and from time to time while it leads or they differ.
+func (r *Replica) keepComparing(cameBack bool) {
+	for cameBack && !r.compareHashes() && pause(r.ctx, time.Second) {
+	}
+	for last := time.Now(); pause(r.ctx, recompareGap); {
+		due := r.view.Load().lead != nil && time.Since(last) >= compareGap
+		if (due || r.differs.Load()) && r.compareHashes() {
+			last = time.Now()
+		}
+	}
+}
+
+// compareHashes reports whether the cluster could be asked. A server that gives no
+// hash is left out: it will compare when it comes back.
+func (r *Replica) compareHashes() bool {
+	if len(r.servers()) == 1 {
+		r.differs.Store(false)
+		return true
+	}
+	if r.Ready() != nil {
+		return false
+	}
+	v, err := r.Verify(r.ctx)
+	if err != nil {
+		return false
+	}
+	hashes := slices.DeleteFunc(v.Servers, func(s api.ServerHash) bool { return s.Error != "" })
+	differs := slices.ContainsFunc(hashes, func(s api.ServerHash) bool { return s.Hash != hashes[0].Hash })
+	if differs && !r.differs.Load() {
+		r.log.Error(`the servers' states differ; run nsd cluster verify, and follow "When servers differ" in docs/operating.md`, "index", v.Index)
+	}
+	if differs || len(hashes) > 1 {
+		r.differs.Store(differs)
+	}
+	return true
+}
