@@ -16,6 +16,8 @@ security:
 
 paths:
   /v1/tags:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: assignTag
       x-batch-op: assign_tag
@@ -42,6 +44,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/TagPage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/tags/{name}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getTag
       summary: Look a tag up, or wait for it
@@ -55,6 +59,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Tag" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/types:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: defineType
       x-batch-op: define_type
@@ -82,6 +88,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/TypePage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/types/{name}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getType
       summary: Look a datatype up, or wait for it
@@ -95,6 +103,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Type" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/cells:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: createCell
       x-batch-op: create_cell
@@ -122,6 +132,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/CellPage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/cells/{cell}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getCell
       summary: Read a cell
@@ -134,6 +146,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Cell" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/cells/{cell}/nodes:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: addNodes
       x-batch-op: add_nodes
@@ -163,6 +177,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/NodePage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/cells/{cell}/nodes/{node}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getNode
       summary: Read a node
@@ -176,6 +192,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Node" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: createJob
       x-batch-op: create_job
@@ -209,6 +227,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/JobPage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/prune:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: pruneJobs
       x-batch-op: prune_jobs
@@ -224,6 +244,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Pruned" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getJob
       summary: Read a job, or wait until its epoch exceeds `after`
@@ -251,6 +273,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Empty" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/vpids:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: reserveVpids
       x-batch-op: reserve_vpids
@@ -267,6 +291,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/VpidRange" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/peers:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: listPeers
       summary: List the process name of every reserved vpid
@@ -281,6 +307,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/PeerPage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/names:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: createName
       x-batch-op: create_name
@@ -295,6 +323,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Process" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/spaces:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getSpaces
       summary: Read how full each ID space is
@@ -306,6 +336,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Spaces" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/limits:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getLimits
       summary: Read the highest ID of each space
@@ -330,6 +362,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Limits" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/members:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: listMembers
       summary: List members by role and rank, the unranked last
@@ -346,6 +380,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/MemberPage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/members/{id}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     put:
       operationId: register
       x-batch-op: register
@@ -392,6 +428,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Member" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/members/{id}/heartbeat:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: heartbeat
       summary: Say that a member is alive
@@ -407,6 +445,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Pulse" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/hosts:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: listHosts
       summary: List the host of each rank of a role
@@ -422,6 +462,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/RankHostPage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/reform:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: reform
       x-batch-op: reform
@@ -438,6 +480,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Job" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/abort:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: abort
       x-batch-op: abort
@@ -453,6 +497,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Job" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: cancelJob
       x-batch-op: cancel_job
@@ -466,6 +512,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Job" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/exclude:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: exclude
       x-batch-op: exclude
@@ -482,6 +530,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Job" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/events:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: listEvents
       summary: List a job's events, or wait for the next
@@ -513,6 +563,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Empty" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/groups/{group}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getGroup
       summary: Read a group, or wait until its drains exceed `after`
@@ -528,6 +580,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Group" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/groups/{group}/members:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: listGroupMembers
       summary: List the members of a group
@@ -543,6 +597,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/MemberPage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/groups/{group}/members/{id}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     put:
       operationId: joinGroup
       x-batch-op: join_group
@@ -574,6 +630,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Group" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/barriers:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: listBarriers
       summary: List the barriers that are not yet released
@@ -588,6 +646,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/OpenBarrierPage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/barriers/{name}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: arrive
       summary: Arrive at a barrier, and wait for its release
@@ -618,6 +678,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Empty" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/meta:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: listMeta
       summary: List the namespace's keys with their values
@@ -643,6 +705,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/meta/{key}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     put:
       operationId: putMeta
       summary: Set a key to the body, of 256 KiB at most
@@ -699,6 +763,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/meta:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: listJobMeta
       summary: List the job's keys with their values
@@ -726,6 +792,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/meta/{key}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     put:
       operationId: putJobMeta
       summary: Set a key to the body, of 256 KiB at most
@@ -789,6 +857,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/handlers/{name}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: callHandler
       summary: Call a function of the program that embeds this server
@@ -802,6 +872,8 @@ paths:
           content: { application/octet-stream: { schema: { type: string, format: binary } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/tasks:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: submitTasks
       x-batch-op: submit_tasks
@@ -845,6 +917,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/tasks/claim:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: claimTasks
       summary: Take pending tasks, or wait for one
@@ -861,6 +935,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Claim" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/tasks/retry:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: retryTasks
       x-batch-op: retry_tasks
@@ -874,6 +950,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Retried" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/tasks/{task}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getTask
       summary: Read a task, or wait until it is done or dead
@@ -902,6 +980,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/tasks/{task}/retry:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: retryTask
       x-batch-op: retry_task
@@ -916,6 +996,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Retried" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/tasks/{task}/complete:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: completeTask
       x-batch-op: complete_task
@@ -933,6 +1015,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/TaskStatus" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/tasks/{task}/fail:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: failTask
       x-batch-op: fail_task
@@ -950,6 +1034,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/TaskStatus" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/tasks/{task}/reject:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: rejectTask
       x-batch-op: reject_task
@@ -967,6 +1053,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/TaskStatus" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/queue:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getQueue
       summary: Count tasks and workers, or wait until no task is pending or running
@@ -984,6 +1072,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Queue" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/queue/drain:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: drainQueue
       x-batch-op: drain_queue
@@ -997,6 +1087,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Queue" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/jobs/{job}/queue/resume:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: resumeQueue
       x-batch-op: resume_queue
@@ -1010,6 +1102,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Queue" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/batch:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: batch
       summary: Apply operations in order, in one commit
@@ -1024,6 +1118,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/BatchResults" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/dump:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: dumpNames
       summary: Stream the cells, jobs, tags and types as text
@@ -1035,6 +1131,8 @@ paths:
           content: { text/plain: { schema: { type: string } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/dump/{kind}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: dump
       summary: Stream one kind as text
@@ -1047,6 +1145,8 @@ paths:
           content: { text/plain: { schema: { type: string } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/whoami:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: whoAmI
       summary: Read the name and access of the request's token, and the request's namespace
@@ -1056,6 +1156,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Identity" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/namespaces:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: listNamespaces
       summary: List the namespaces that the token may read
@@ -1069,6 +1171,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/NamespacePage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/namespaces/{name}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     put:
       operationId: putNamespace
       summary: Create a namespace, or change its quota (for admins)
@@ -1106,6 +1210,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Empty" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/tokens:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: listTokens
       summary: List the stored tokens (for admins)
@@ -1119,6 +1225,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/TokenPage" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/tokens/{name}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     put:
       operationId: putToken
       summary: Add a token by the hash of its secret (for admins)
@@ -1157,6 +1265,8 @@ paths:
           content: { application/octet-stream: { schema: { type: string, format: binary } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/hash:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getHash
       summary: Hash this server's whole state
@@ -1166,6 +1276,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Hash" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/status:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getStatus
       summary: Read this server's own view of the cluster
@@ -1175,6 +1287,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Status" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/cluster:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     get:
       operationId: getHealth
       summary: Ask every server how it is
@@ -1184,6 +1298,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Health" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/cluster/servers/{id}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     delete:
       operationId: removeServer
       summary: Remove a server, unless that would lose the quorum
@@ -1195,6 +1311,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Empty" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/cluster/transfer:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: transferLeadership
       summary: Hand the lead to another server
@@ -1206,6 +1324,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Leadership" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/cluster/upgrade:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: upgradeCluster
       summary: Raise the cluster's format, once every server reads the new one
@@ -1216,6 +1336,8 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Upgraded" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/cluster/verify:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
     post:
       operationId: verifyCluster
       summary: Compare every server's hash at one index
@@ -2101,6 +2223,36 @@ components:
               - $ref: "#/components/schemas/AddMetaOp"
               - $ref: "#/components/schemas/DeleteMetaOp"
               - $ref: "#/components/schemas/DeleteMetaPrefixOp"
+              - $ref: "#/components/schemas/AssignTagOp"
+              - $ref: "#/components/schemas/DefineTypeOp"
+              - $ref: "#/components/schemas/CreateCellOp"
+              - $ref: "#/components/schemas/AddNodesOp"
+              - $ref: "#/components/schemas/CreateJobOp"
+              - $ref: "#/components/schemas/PruneJobsOp"
+              - $ref: "#/components/schemas/DeleteJobOp"
+              - $ref: "#/components/schemas/ReserveVpidsOp"
+              - $ref: "#/components/schemas/CreateNameOp"
+              - $ref: "#/components/schemas/SetLimitsOp"
+              - $ref: "#/components/schemas/RegisterOp"
+              - $ref: "#/components/schemas/UnregisterOp"
+              - $ref: "#/components/schemas/ReformOp"
+              - $ref: "#/components/schemas/AbortOp"
+              - $ref: "#/components/schemas/CancelJobOp"
+              - $ref: "#/components/schemas/ExcludeOp"
+              - $ref: "#/components/schemas/AddOutputOp"
+              - $ref: "#/components/schemas/JoinGroupOp"
+              - $ref: "#/components/schemas/LeaveGroupOp"
+              - $ref: "#/components/schemas/DeleteBarrierOp"
+              - $ref: "#/components/schemas/SubmitTasksOp"
+              - $ref: "#/components/schemas/DeleteTasksOp"
+              - $ref: "#/components/schemas/RetryTasksOp"
+              - $ref: "#/components/schemas/CancelTaskOp"
+              - $ref: "#/components/schemas/RetryTaskOp"
+              - $ref: "#/components/schemas/CompleteTaskOp"
+              - $ref: "#/components/schemas/FailTaskOp"
+              - $ref: "#/components/schemas/RejectTaskOp"
+              - $ref: "#/components/schemas/DrainQueueOp"
+              - $ref: "#/components/schemas/ResumeQueueOp"
     BatchResults:
       type: object
       required: [results]
@@ -2115,6 +2267,22 @@ components:
               - $ref: "#/components/schemas/MetaVersion"
               - $ref: "#/components/schemas/Counter"
               - $ref: "#/components/schemas/Deleted"
+              - $ref: "#/components/schemas/Tag"
+              - $ref: "#/components/schemas/Type"
+              - $ref: "#/components/schemas/Cell"
+              - $ref: "#/components/schemas/NodeIDs"
+              - $ref: "#/components/schemas/Job"
+              - $ref: "#/components/schemas/Pruned"
+              - $ref: "#/components/schemas/Empty"
+              - $ref: "#/components/schemas/VpidRange"
+              - $ref: "#/components/schemas/Process"
+              - $ref: "#/components/schemas/Limits"
+              - $ref: "#/components/schemas/Member"
+              - $ref: "#/components/schemas/Group"
+              - $ref: "#/components/schemas/TaskIDs"
+              - $ref: "#/components/schemas/Retried"
+              - $ref: "#/components/schemas/TaskStatus"
+              - $ref: "#/components/schemas/Queue"
     AssignTagsOp:
       description: The tags of many names, all or none.
       type: object
@@ -2164,3 +2332,283 @@ components:
         op: { type: string, enum: [delete_meta_prefix] }
         job: { $ref: "#/components/schemas/OptionalID" }
         prefix: { type: string }
+    AssignTagOp:
+      type: object
+      additionalProperties: false
+      required: [op]
+      properties:
+        op: { type: string, enum: [assign_tag] }
+        name: { $ref: "#/components/schemas/OptionalName" }
+    DefineTypeOp:
+      type: object
+      additionalProperties: false
+      required: [op, name]
+      properties:
+        op: { type: string, enum: [define_type] }
+        name: { $ref: "#/components/schemas/Name" }
+    CreateCellOp:
+      type: object
+      additionalProperties: false
+      required: [op, site, resource]
+      properties:
+        op: { type: string, enum: [create_cell] }
+        site: { $ref: "#/components/schemas/Name" }
+        resource: { $ref: "#/components/schemas/Name" }
+    AddNodesOp:
+      type: object
+      additionalProperties: false
+      required: [op, cell, names]
+      properties:
+        op: { type: string, enum: [add_nodes] }
+        cell: { $ref: "#/components/schemas/ID" }
+        names: { type: array, items: { $ref: "#/components/schemas/Name" } }
+    CreateJobOp:
+      type: object
+      additionalProperties: false
+      required: [op]
+      properties:
+        op: { type: string, enum: [create_job] }
+        name: { $ref: "#/components/schemas/OptionalName" }
+        cell: { $ref: "#/components/schemas/OptionalID" }
+        parent: { $ref: "#/components/schemas/OptionalID" }
+        renew: { type: boolean }
+        roles: { $ref: "#/components/schemas/Roles" }
+        ttl_ms: { $ref: "#/components/schemas/TTL" }
+        settle_ms: { $ref: "#/components/schemas/Period" }
+        rejoin_ms: { $ref: "#/components/schemas/Period" }
+        ports: { $ref: "#/components/schemas/PortBlock" }
+    PruneJobsOp:
+      type: object
+      additionalProperties: false
+      required: [op, older_than_ms]
+      properties:
+        op: { type: string, enum: [prune_jobs] }
+        older_than_ms: { $ref: "#/components/schemas/Index" }
+        with_tasks: { type: boolean }
+        dry_run: { type: boolean }
+        from: { $ref: "#/components/schemas/ID" }
+    DeleteJobOp:
+      type: object
+      additionalProperties: false
+      required: [op, job]
+      properties:
+        op: { type: string, enum: [delete_job] }
+        job: { $ref: "#/components/schemas/ID" }
+        force: { type: boolean }
+    ReserveVpidsOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, count]
+      properties:
+        op: { type: string, enum: [reserve_vpids] }
+        job: { $ref: "#/components/schemas/ID" }
+        count: { $ref: "#/components/schemas/Count" }
+    CreateNameOp:
+      type: object
+      additionalProperties: false
+      required: [op]
+      properties:
+        op: { type: string, enum: [create_name] }
+    SetLimitsOp:
+      type: object
+      additionalProperties: false
+      required: [op]
+      properties:
+        op: { type: string, enum: [set_limits] }
+        max_tag: { $ref: "#/components/schemas/OptionalID" }
+        max_type: { $ref: "#/components/schemas/OptionalID" }
+        max_cell: { $ref: "#/components/schemas/OptionalID" }
+        max_node: { $ref: "#/components/schemas/OptionalID" }
+        max_job: { $ref: "#/components/schemas/OptionalID" }
+        max_vpid: { $ref: "#/components/schemas/OptionalID" }
+    RegisterOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, id]
+      properties:
+        op: { type: string, enum: [register] }
+        job: { $ref: "#/components/schemas/ID" }
+        id: { $ref: "#/components/schemas/Name" }
+        role: { $ref: "#/components/schemas/OptionalName" }
+        host: { type: string }
+        ip: { type: string }
+        pid: { $ref: "#/components/schemas/ID" }
+        slots: { $ref: "#/components/schemas/Slots" }
+        rank: { $ref: "#/components/schemas/OptionalID" }
+        data: { $ref: "#/components/schemas/Data" }
+        incarnation: { $ref: "#/components/schemas/Index" }
+        replace: { type: boolean }
+    UnregisterOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, id]
+      properties:
+        op: { type: string, enum: [unregister] }
+        job: { $ref: "#/components/schemas/ID" }
+        id: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Index" }
+        done: { type: boolean }
+        reason: { type: string, maxLength: 200 }
+    ReformOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, generation]
+      properties:
+        op: { type: string, enum: [reform] }
+        job: { $ref: "#/components/schemas/ID" }
+        generation: { $ref: "#/components/schemas/Serial" }
+        failure: { $ref: "#/components/schemas/Failure" }
+        member: { $ref: "#/components/schemas/Name" }
+        output: { $ref: "#/components/schemas/Output" }
+    AbortOp:
+      type: object
+      additionalProperties: false
+      required: [op, job]
+      properties:
+        op: { type: string, enum: [abort] }
+        job: { $ref: "#/components/schemas/ID" }
+        message: { $ref: "#/components/schemas/Message" }
+        generation: { $ref: "#/components/schemas/Serial" }
+        failure: { $ref: "#/components/schemas/Failure" }
+        member: { $ref: "#/components/schemas/Name" }
+        output: { $ref: "#/components/schemas/Output" }
+    CancelJobOp:
+      type: object
+      additionalProperties: false
+      required: [op, job]
+      properties:
+        op: { type: string, enum: [cancel_job] }
+        job: { $ref: "#/components/schemas/ID" }
+    ExcludeOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, name]
+      properties:
+        op: { type: string, enum: [exclude] }
+        job: { $ref: "#/components/schemas/ID" }
+        name: { $ref: "#/components/schemas/Name" }
+        undo: { type: boolean }
+    AddOutputOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, generation, member]
+      properties:
+        op: { type: string, enum: [add_output] }
+        job: { $ref: "#/components/schemas/ID" }
+        generation: { $ref: "#/components/schemas/Serial" }
+        member: { $ref: "#/components/schemas/Name" }
+        host: { type: string }
+        rank: { $ref: "#/components/schemas/ID" }
+        message: { $ref: "#/components/schemas/Message" }
+        output: { $ref: "#/components/schemas/Output" }
+    JoinGroupOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, group, id]
+      properties:
+        op: { type: string, enum: [join_group] }
+        job: { $ref: "#/components/schemas/ID" }
+        group: { $ref: "#/components/schemas/Name" }
+        id: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Index" }
+    LeaveGroupOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, group, id]
+      properties:
+        op: { type: string, enum: [leave_group] }
+        job: { $ref: "#/components/schemas/ID" }
+        group: { $ref: "#/components/schemas/Name" }
+        id: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Index" }
+    DeleteBarrierOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, name]
+      properties:
+        op: { type: string, enum: [delete_barrier] }
+        job: { $ref: "#/components/schemas/ID" }
+        name: { $ref: "#/components/schemas/Name" }
+    SubmitTasksOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, tasks]
+      properties:
+        op: { type: string, enum: [submit_tasks] }
+        job: { $ref: "#/components/schemas/ID" }
+        tasks: { $ref: "#/components/schemas/NewTasks" }
+    DeleteTasksOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, state]
+      properties:
+        op: { type: string, enum: [delete_tasks] }
+        job: { $ref: "#/components/schemas/ID" }
+        state: { $ref: "#/components/schemas/EndState" }
+    RetryTasksOp:
+      type: object
+      additionalProperties: false
+      required: [op, job]
+      properties:
+        op: { type: string, enum: [retry_tasks] }
+        job: { $ref: "#/components/schemas/ID" }
+    CancelTaskOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, task]
+      properties:
+        op: { type: string, enum: [cancel_task] }
+        job: { $ref: "#/components/schemas/ID" }
+        task: { $ref: "#/components/schemas/Index" }
+        state: { $ref: "#/components/schemas/TaskState" }
+    RetryTaskOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, task]
+      properties:
+        op: { type: string, enum: [retry_task] }
+        job: { $ref: "#/components/schemas/ID" }
+        task: { $ref: "#/components/schemas/Index" }
+    CompleteTaskOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, task, attempt]
+      properties:
+        op: { type: string, enum: [complete_task] }
+        job: { $ref: "#/components/schemas/ID" }
+        task: { $ref: "#/components/schemas/Index" }
+        attempt: { $ref: "#/components/schemas/Serial" }
+        result: { $ref: "#/components/schemas/Bytes" }
+    FailTaskOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, task, attempt]
+      properties:
+        op: { type: string, enum: [fail_task] }
+        job: { $ref: "#/components/schemas/ID" }
+        task: { $ref: "#/components/schemas/Index" }
+        attempt: { $ref: "#/components/schemas/Serial" }
+        message: { $ref: "#/components/schemas/Message" }
+    RejectTaskOp:
+      type: object
+      additionalProperties: false
+      required: [op, job, task, attempt]
+      properties:
+        op: { type: string, enum: [reject_task] }
+        job: { $ref: "#/components/schemas/ID" }
+        task: { $ref: "#/components/schemas/Index" }
+        attempt: { $ref: "#/components/schemas/Serial" }
+    DrainQueueOp:
+      type: object
+      additionalProperties: false
+      required: [op, job]
+      properties:
+        op: { type: string, enum: [drain_queue] }
+        job: { $ref: "#/components/schemas/ID" }
+    ResumeQueueOp:
+      type: object
+      additionalProperties: false
+      required: [op, job]
+      properties:
+        op: { type: string, enum: [resume_queue] }
+        job: { $ref: "#/components/schemas/ID" }
