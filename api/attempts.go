@@ -13,11 +13,10 @@ type ClaimTasks struct {
 	// running tasks go back unspent, so a claim whose reply was lost strands none.
 	Holding []uint64 `json:"holding,omitzero" codec:"holding"`
 	// SkipFailed leaves a task that has failed on this member to the other workers,
-	// until it has failed on them all. It needs format 2.
+	// until it has failed on them all.
 	SkipFailed bool `json:"skip_failed,omitzero" codec:"skip_failed,omitempty"`
 	// Ahead says that the tasks will wait for a slot. If the member is lost, they spend
 	// no attempt, and are not given ahead again. A reject returns them to their places.
-	// It needs format 2.
 	Ahead bool `json:"ahead,omitzero" codec:"ahead,omitempty"`
 }
 

@@ -22,7 +22,6 @@ type Status struct {
 	AppliedIndex uint64    `json:"applied_index"`
 	Servers      []Server  `json:"servers"`
 	// Format is the cluster's, and MaxFormat the highest that this server reads.
-	// A server of a release that reads only format 1 leaves both out.
 	Format    int `json:"format,omitzero"`
 	MaxFormat int `json:"max_format,omitzero"`
 }

@@ -63,8 +63,6 @@ type Job struct {
 	// AbortMessage is what the abort of a failed job said.
 	AbortMessage string `json:"abort_message,omitzero"`
 
-	// The rest is zero until the cluster is at format 2.
-
 	// Label is the name that it was made with, which stays when Renew moves the name.
 	Label     string    `json:"label,omitzero"      codec:"label,omitempty"`
 	Owner     string    `json:"owner,omitzero"      codec:"owner,omitempty"` // the name of the token that made it

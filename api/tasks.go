@@ -37,7 +37,7 @@ type Task struct {
 
 	// Unstarted counts the attempts that were claimed ahead and then rejected.
 	Unstarted uint64 `json:"unstarted,omitzero"`
-	// These tell of its last attempt, from the claim to the report, at format 2.
+	// These tell of its last attempt, from the claim to the report.
 	Host      string    `json:"host,omitzero"`
 	StartedAt time.Time `json:"started_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
@@ -90,7 +90,7 @@ type TaskIDs struct {
 type CancelTask struct {
 	Job  uint32 `json:"job"  codec:"job"  in:"path"`
 	Task uint64 `json:"task" codec:"task" in:"path"`
-	// State, if set, spares a task that is in another. It needs format 2.
+	// State, if set, spares a task that is in another.
 	State TaskState `json:"state,omitzero" codec:"state,omitempty" in:"query"`
 }
 
@@ -134,7 +134,7 @@ func (RetryTasks) OpName() string { return "retry_tasks" }
 // Validate implements [Op].
 func (RetryTasks) Validate() error { return nil }
 
-// RetryTask is [RetryTasks] for one task, if that is dead. It needs format 2.
+// RetryTask is [RetryTasks] for one task, if that is dead.
 type RetryTask struct {
 	Job  uint32 `json:"job"  codec:"job"  in:"path"`
 	Task uint64 `json:"task" codec:"task" in:"path"`

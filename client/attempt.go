@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -113,9 +114,6 @@ func (a *attempt) handshake(r *request) error {
 			return nil
 		},
 	})
-	if err == nil {
-		err = a.checkDefaultNamespace(status)
-	}
 	if err != nil {
 		return err
 	}
@@ -204,5 +202,14 @@ func decodeError(body []byte) *api.Error {
 	if json.Unmarshal(body, &reply) != nil || reply.Error == nil || reply.Error.Code == "" {
 		return nil
 	}
+	if unknownToServer.MatchString(reply.Error.Message) {
+		return &api.Error{Code: api.Conflict, Message: tooOld + reply.Error.Message}
+	}
 	return reply.Error
 }
+
+// unknownToServer matches the refusal of a route, operation or field that the server
+// lacks. This client sends none that its own release lacks.
+var unknownToServer = regexp.MustCompile(`^(there is no route|unknown (op|field|query parameter)) ".*"; `)
+
+const tooOld = "the cluster is too old for this request; replace its servers with this release, and run `nsd cluster upgrade`. A server said: "

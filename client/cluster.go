@@ -2,8 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 
@@ -63,13 +61,6 @@ func (c *Client) Transfer(ctx context.Context, id string) (leader string, err er
 // It cannot be undone: older releases can no longer run in the cluster.
 func (c *Client) Upgrade(ctx context.Context) (format int, err error) {
 	reply, err := fetch[api.Upgraded](ctx, c, request{method: http.MethodPost, path: "/v1/cluster/upgrade", writes: true, slow: true})
-	if errors.Is(err, api.NotFound) { // the server that was asked has no such route
-		server := "a server"
-		if status, err := c.Status(ctx); err == nil && status.MaxFormat == 0 {
-			server = fmt.Sprintf("the server %q", status.ID)
-		}
-		err = api.Conflict.Errorf("%s runs an older release; restart it with this one, and upgrade again", server)
-	}
 	return reply.Format, err
 }
 

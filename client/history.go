@@ -9,8 +9,6 @@ import (
 	"github.com/nsd/nsd/api"
 )
 
-// All here needs a cluster at format 2, except the options other than [WithLabel].
-
 // Events lists in order the events that a job has kept. With [After] it starts after
 // that seq, and with [Wait] it waits until there is such an event or the job is closed.
 func (c *Client) Events(ctx context.Context, job uint32, opts ...Option) iter.Seq2[api.Event, error] {

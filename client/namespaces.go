@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/nsd/nsd/api"
 )
 
@@ -44,26 +42,8 @@ func isClusterPath(path string) bool {
 	return slices.ContainsFunc(clusterPaths, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
 }
 
-// setNamespace never names the default namespace, since released servers refuse the parameter.
 func (c *Client) setNamespace(r *request) {
-	if c.namespace != "" && c.namespace != api.DefaultNamespace && !isClusterPath(r.path) {
+	if c.namespace != "" && !isClusterPath(r.path) {
 		r.set("namespace", c.namespace)
 	}
-}
-
-// checkDefaultNamespace keeps a client that was asked for the default namespace,
-// which it cannot name, from acting in its token's instead.
-func (a *attempt) checkDefaultNamespace(status api.Status) error {
-	if a.client.namespace != api.DefaultNamespace || a.token == "" || status.Format < 2 {
-		return nil
-	}
-	var who api.Identity
-	err := a.exchange(a.ctx, &request{
-		method: http.MethodGet, path: whoamiPath,
-		decode: func(_ http.Header, body []byte) error { return json.Unmarshal(body, &who) },
-	})
-	if err == nil && who.Namespace != api.DefaultNamespace {
-		return api.Forbidden.Errorf("the token belongs to the namespace %q; give one that belongs to default", who.Namespace)
-	}
-	return err
 }

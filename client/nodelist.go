@@ -177,14 +177,6 @@ func (r *nodeList) doubts(n *node) bool {
 	return unreachable || time.Since(r.listedAt) >= trustFor
 }
 
-// distrust makes the next request to each server ask for its status first, even a heartbeat.
-func (r *nodeList) distrust() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.listedAt = time.Time{}
-	r.refresh()
-}
-
 // refresh makes the next request to each server ask for its status first.
 func (r *nodeList) refresh() {
 	for _, n := range r.nodes {

@@ -63,7 +63,7 @@ func (l *workerLoop) runTask(ctx context.Context, s *slot, a api.Attempt, ahead 
 		l.failed <- failed{a.Task, s.device} // before the task can be claimed again
 		accepting, cancel := mergeCancel(l.accepting, ctx)
 		defer cancel()
-		if l.format2 && !l.succeeded.Load() {
+		if !l.succeeded.Load() {
 			retry.Sleep(accepting, headStart-time.Since(l.began))
 		}
 		l.report(ctx, r)

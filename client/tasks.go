@@ -101,7 +101,7 @@ func (c *Client) CancelTask(ctx context.Context, job uint32, task uint64) (exist
 }
 
 // CancelEach is [Client.CancelTask] for many tasks. It reports of each whether it was removed,
-// up to the first failure. If state is not empty, which needs format 2, it spares those in another.
+// up to the first failure. If state is not empty, it spares those in another.
 func (c *Client) CancelEach(ctx context.Context, job uint32, tasks []uint64, state api.TaskState) ([]bool, error) {
 	return writeEach(ctx, c, tasks,
 		func(task uint64) api.Op { return api.CancelTask{Job: job, Task: task, State: state} },
@@ -121,7 +121,7 @@ func (c *Client) RetryTasks(ctx context.Context, job uint32) (retried uint64, er
 	return reply.Retried, err
 }
 
-// RetryEach is [Client.RetryTasks] for the given tasks, and needs format 2. It reports of
+// RetryEach is [Client.RetryTasks] for the given tasks. It reports of
 // each whether it was dead, up to the first failure.
 func (c *Client) RetryEach(ctx context.Context, job uint32, tasks []uint64) ([]bool, error) {
 	return writeEach(ctx, c, tasks,

@@ -64,7 +64,6 @@ func (t *token) reload(refused string) error {
 func (c *Client) replaceToken(refused string, refusal error) bool {
 	err := c.token.reload(refused)
 	if c.token.get() != refused {
-		c.nodeList.distrust() // the handshake checks the token's namespace
 		return true
 	}
 	if c.sessions.Load() > 0 {

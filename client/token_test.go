@@ -57,7 +57,7 @@ func TestARefusedTokenIsReadAgain(t *testing.T) {
 }
 
 func TestWhichRequestsNameTheNamespace(t *testing.T) {
-	for namespace, want := range map[string]string{"": "", "default": "", "vision": "/v1/batch /v1/tags/x /v1/whoami"} {
+	for namespace, want := range map[string]string{"": "", "default": "/v1/batch /v1/tags/x /v1/whoami", "vision": "/v1/batch /v1/tags/x /v1/whoami"} {
 		m := newCluster(t, 1)
 		c, ctx := connect(t, Config{Addrs: []string{m.servers[0].addr}, Namespace: namespace}), t.Context()
 		mustAssign(t, c, "x")
@@ -77,31 +77,6 @@ func TestWhichRequestsNameTheNamespace(t *testing.T) {
 	}
 	_, err := New(Config{Namespace: "a&b"})
 	wantError(t, err, api.BadRequest, "namespace")
-}
-
-func TestTheDefaultNamespaceIsNotTakenForTheTokens(t *testing.T) {
-	m := newCluster(t, 1)
-	m.change(func(s *api.Status) { s.Format = 2 })
-	m.servers[0].on(whoamiPath, func(w http.ResponseWriter, _ *http.Request) { reply(w, api.Identity{Namespace: "vision"}) })
-	_, err := connect(t, Config{Addrs: []string{m.servers[0].addr}, Token: "secret", Namespace: "default"}).NewTag(t.Context())
-	wantError(t, err, api.Forbidden, "vision")
-	equal(t, "writes sent", m.route("/v1/batch"), "")
-}
-
-func TestANewTokenIsCheckedForTheDefaultNamespaceToo(t *testing.T) {
-	m, file := newCluster(t, 1), filepath.Join(t.TempDir(), "token")
-	m.change(func(s *api.Status) { s.Format = 2 })
-	use := func(namespace string) {
-		writeFile(t, file, namespace)
-		m.servers[0].on("/v1/batch", m.servers[0].admitting(namespace))
-		m.servers[0].on(whoamiPath, func(w http.ResponseWriter, _ *http.Request) { reply(w, api.Identity{Namespace: namespace}) })
-	}
-	use("default")
-	c := connect(t, Config{Addrs: []string{m.servers[0].addr}, TokenFile: file, Namespace: "default"})
-	mustAssign(t, c, "x")
-	use("vision")
-	_, err := c.NewTag(t.Context())
-	wantError(t, err, api.Forbidden, "vision")
 }
 
 func TestConfigFromEnv(t *testing.T) {

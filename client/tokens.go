@@ -12,8 +12,6 @@ import (
 	"github.com/nsd/nsd/api"
 )
 
-const whoamiPath = "/v1/whoami"
-
 // CreateToken adds a token for a namespace, or for the default one if that is empty.
 // It makes the secret and sends only its hash, so nobody can get the secret again.
 // It needs an admin token. A name that is taken is [api.Conflict].
@@ -38,5 +36,5 @@ func (c *Client) RevokeToken(ctx context.Context, name string) error {
 
 // WhoAmI returns the name and access of the client's token, and the namespace of its calls.
 func (c *Client) WhoAmI(ctx context.Context) (api.Identity, error) {
-	return get[api.Identity](ctx, c, whoamiPath, nil, nil)
+	return get[api.Identity](ctx, c, "/v1/whoami", nil, nil)
 }

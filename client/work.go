@@ -30,7 +30,7 @@ type WorkConfig struct {
 	UntilEmpty bool
 	// Finish, once closed, makes it claim no more, and end after its running tasks.
 	Finish <-chan struct{}
-	// ClaimAhead speeds up tasks that take milliseconds, at format 2. While tasks are that
+	// ClaimAhead speeds up tasks that take milliseconds. While tasks are that
 	// short, it claims more than it has slots, and reports them in batches. One that has not
 	// started in half a second goes back, and the loss of the worker spends no attempt of them.
 	ClaimAhead bool
@@ -49,7 +49,7 @@ type WorkFunc func(ctx context.Context, slot int, a api.Attempt) (result []byte,
 // Work joins a job and runs its tasks through run. A task may run more than once,
 // here or elsewhere, and one result is recorded.
 //
-// At format 2 a failed task is left to the workers that it has not failed on. A slot that
+// A failed task is left to the workers that it has not failed on. A slot that
 // fails task after task while others succeed slows down, and says so to [Config.OnWarning].
 //
 // It returns nil, after its running tasks have finished, when the queue is drained,

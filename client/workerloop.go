@@ -12,7 +12,6 @@ import (
 type workerLoop struct {
 	*worker
 	session *Session
-	format2 bool
 
 	free []*slot
 	// held is the attempts that wait for a slot, run, or have yet to be reported. A
@@ -70,8 +69,6 @@ func (l *workerLoop) work(ctx context.Context) {
 	// Otherwise what it took could not be handed back, and would wait for that task's end.
 	busy, idle := context.WithCancel(running)
 	defer idle()
-	status, _ := call(accepting, l.session, l.client.Status) // after an error, the first claim meets it too
-	l.format2 = status.Format >= 2
 
 	for stopped := accepting.Done(); ; {
 		select {
@@ -126,7 +123,7 @@ func (l *workerLoop) work(ctx context.Context) {
 func (l *workerLoop) claimIfNeeded(ctx, aheadCtx context.Context) {
 	// A slot is used again while its report travels, but reports do not pile up.
 	most, ahead := min(l.slotsToFill(), 2*l.Slots-len(l.held)), false
-	if window := l.ahead.window(time.Now()); l.ClaimAhead && l.format2 && window > 0 {
+	if window := l.ahead.window(time.Now()); l.ClaimAhead && window > 0 {
 		if 2*len(l.ahead.waiting) > window {
 			return
 		}
@@ -136,7 +133,7 @@ func (l *workerLoop) claimIfNeeded(ctx, aheadCtx context.Context) {
 		return
 	}
 	op := api.ClaimTasks{
-		Job: l.Job, Member: l.ID, Incarnation: l.session.self.Incarnation, SkipFailed: l.format2, Ahead: ahead,
+		Job: l.Job, Member: l.ID, Incarnation: l.session.self.Incarnation, SkipFailed: true, Ahead: ahead,
 		Max: new(uint32(min(most, api.MaxBatch))), Holding: make([]uint64, 0, len(l.held)),
 	}
 	for id := range l.held {

@@ -55,7 +55,6 @@ func TestAFinishingWorkerHandsBackWhatItsLastClaimGets(t *testing.T) {
 	const long, late = 0, 999
 	m := newCluster(t, 1)
 	m.servePool()
-	m.change(func(s *api.Status) { s.Format = 2 })
 	server, finish, rejected := m.servers[0], make(chan struct{}), make(chan struct{})
 	var next atomic.Uint64
 	server.on("/v1/jobs/0/tasks/claim", func(w http.ResponseWriter, r *http.Request) {

@@ -63,12 +63,10 @@ func (r statusReport) text() string {
 
 func (r statusReport) upgradeNote() string {
 	switch older := func(s api.ServerHealth) bool { return s.MaxFormat < r.MaxFormat }; {
-	case !r.Quorum:
+	case !r.Quorum, r.Format >= r.MaxFormat:
 		return ""
-	case r.MaxFormat == 0: // the first release reports no formats
-		return fmt.Sprintf("The cluster is at format 1, and server %s reads no other. Once every server runs this release, run `nsd cluster upgrade`.\n", r.ID)
-	case r.Format >= r.MaxFormat:
-		return ""
+	case r.Format == 1:
+		return "The cluster is at format 1, in which this release serves nothing. It is raised by itself once every server runs this release.\n"
 	case slices.ContainsFunc(r.Servers, older):
 		return fmt.Sprintf("The cluster is at format %d. Once every server is up and reads format %d, run `nsd cluster upgrade`.\n", r.Format, r.MaxFormat)
 	}

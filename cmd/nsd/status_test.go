@@ -12,10 +12,10 @@ func TestStatusSaysWhenAnUpgradeIsDue(t *testing.T) {
 		format, maxFormat, peerMaxFormat int
 		want                             string
 	}{
-		{0, 0, 0, "server a reads no other. Once every server runs this release, run `nsd cluster upgrade`"},
-		{1, 2, 1, "Once every server is up and reads format 2, run `nsd cluster upgrade`"},
-		{1, 2, 2, "An upgrade is due"},
-		{2, 2, 2, ""},
+		{1, 3, 0, "raised by itself"},
+		{2, 3, 2, "Once every server is up and reads format 3, run `nsd cluster upgrade`"},
+		{2, 3, 3, "An upgrade is due"},
+		{3, 3, 3, ""},
 	} {
 		note := statusReport{
 			Status:  api.Status{ID: "a", Format: c.format, MaxFormat: c.maxFormat},

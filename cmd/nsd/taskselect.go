@@ -90,7 +90,7 @@ func (c *queueRetryCmd) Run(ctx context.Context, cl *client.Client, out *printer
 	var n uint64
 	if ranges == nil {
 		n, err = cl.RetryTasks(ctx, job)
-	} else if err = needUpgrade(ctx, cl, "retrying chosen tasks"); err == nil {
+	} else {
 		n, err = forRanges(ranges, "retried", func(ids []uint64) ([]bool, error) { return cl.RetryEach(ctx, job, ids) })
 	}
 	if err != nil {
@@ -117,9 +117,6 @@ func (c *queueCancelCmd) Run(ctx context.Context, cl *client.Client, out *printe
 		return usageError{errors.New("give the job, and then the IDs of one or more tasks, or --state")}
 	}
 	job, err := c.id(ctx, cl)
-	if err == nil && c.State != "" {
-		err = needUpgrade(ctx, cl, "--state")
-	}
 	if err == nil && ranges == nil {
 		ranges, err = spanOf(cl.Tasks(ctx, job, c.State))
 	}
@@ -146,13 +143,4 @@ func spanOf(tasks iter.Seq2[api.Task, error]) (ranges []taskRange, _ error) {
 		}
 	}
 	return ranges, nil
-}
-
-// needUpgrade refuses what needs format 2, in better words than a released server has.
-func needUpgrade(ctx context.Context, cl *client.Client, what string) error {
-	status, err := cl.Status(ctx)
-	if err == nil && status.Format < 2 {
-		err = api.Conflict.Errorf("%s needs a newer format than this cluster's; once every server runs this release, run `nsd cluster upgrade`", what)
-	}
-	return err
 }

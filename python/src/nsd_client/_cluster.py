@@ -17,7 +17,7 @@ from urllib.parse import quote, urlencode
 from ._fork import PerProcess
 from ._server import NoReply, NotSent, Reply, Server
 from ._settings import Token
-from .errors import Error, Forbidden, NotFound, OutcomeUnknown, TooLarge, Unauthorized, Unavailable
+from .errors import Error, NotFound, OutcomeUnknown, TooLarge, Unauthorized, Unavailable
 
 log = logging.getLogger("nsd_client")
 
@@ -71,7 +71,7 @@ class Request:
 
     def target(self, wait: float, namespace: str | None) -> str:
         query = given({**self.query, "wait": f"{wait:.3f}s" if wait >= 0.001 else None})
-        if namespace not in (None, "default"):  # released servers refuse the parameter
+        if namespace is not None:
             query["namespace"] = namespace
         return f"/v1{self.path}?{urlencode(query)}".removesuffix("?")
 
@@ -191,9 +191,6 @@ class Cluster:
             if self._headers == sent:
                 self._warn_of_refusal(error)
                 raise error
-            for known in self._ranked():  # the handshake checks the token's namespace
-                known.trusted_until = 0
-            self._handshake(server, limit)
 
     def _warn_of_refusal(self, error: Unauthorized) -> None:
         if self.waits_for_token and time.monotonic() - self._warned_at > _WARN_EVERY:
@@ -236,8 +233,6 @@ class Cluster:
         try:
             status = self._exchange(server, "GET", "/v1/status", {}, None, limit).json()
             cluster_id, addrs = status["cluster_id"], {s["id"]: s["http"] for s in status["servers"]}
-            if self._namespace == "default" and self._headers and status.get("format", 1) >= 2:
-                self._check_default_namespace(server, limit)
         except NoReply as e:
             raise NotSent(str(e)) from e
         except (ValueError, LookupError, TypeError) as e:
@@ -254,12 +249,6 @@ class Cluster:
             else:  # its list may be old or partial
                 known += self._servers
             self._servers = {addr: self._servers.get(addr) or self._new_server(addr) for addr in known}
-
-    def _check_default_namespace(self, server: Server, limit: float) -> None:
-        """A request cannot name the default namespace, and must not act in the token's instead."""
-        own = self._exchange(server, "GET", "/v1/whoami", {}, None, limit).json()["namespace"]
-        if own != "default":
-            raise Forbidden(f"the token belongs to the namespace {own!r}; give one that belongs to default")
 
 
 def _describe(failures: Mapping[str, Exception]) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import re
 import ssl
 from collections import deque
 from collections.abc import Mapping
@@ -11,10 +12,12 @@ from typing import Any
 
 from ._fork import PerProcess
 from ._owner import check_server
-from .errors import Error
+from .errors import Conflict, Error
 
 _MAX_IDLE = 16
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
+# The refusal of a route, operation or field. This client sends none that its own release lacks.
+_UNKNOWN_TO_SERVER = re.compile(r'(there is no route|unknown (op|field|query parameter)) ".*"; ')
 
 
 class NotSent(Exception):
@@ -44,6 +47,11 @@ class Reply:
 
 
 def to_error(fields: Mapping[str, str]) -> Error:
+    if _UNKNOWN_TO_SERVER.match(fields["message"]):
+        return Conflict(
+            "the cluster is too old for this request; replace its servers with this release, "
+            f"and run `nsd cluster upgrade`. A server said: {fields['message']}"
+        )
     error = _BY_CODE.get(fields["code"], Error)(fields["message"])
     error.code = fields["code"]
     return error

@@ -42,7 +42,7 @@ class Worker:
     ) -> None:
         self._cluster, self._path, self._member, self._function = cluster, path, member, function
         self._began = time.monotonic()
-        self._format2 = self._had_task = self._succeeded = self._emptied = False
+        self._had_task = self._succeeded = self._emptied = False
         self._warned_at: dict[str, float] = {}
         self._claiming = threading.Lock()
         self._stopping = threading.Event()  # it is to claim no more
@@ -52,7 +52,6 @@ class Worker:
 
     def run(self, slots: int, until_empty: bool) -> None:
         try:
-            self._format2 = self._cluster.json("GET", "/status").get("format", 1) >= 2
             for work in [self._serve] * slots + [self._watch_queue] * until_empty:
                 threading.Thread(target=self._guard, args=[work], name="nsd worker", daemon=True).start()
             with self._changed:
@@ -92,7 +91,7 @@ class Worker:
             while not self._stopping.is_set():
                 with self._changed:
                     body = {"member": self._member.id, "incarnation": self._member.incarnation}
-                    body |= {"holding": list(self._held), "skip_failed": self._format2 or None}
+                    body |= {"holding": list(self._held), "skip_failed": True}
                 reply = self._call(Request("POST", self._path + "/tasks/claim", body, wait=WAIT_SLICE))
                 if reply["shutdown"]:
                     self._stop()
@@ -125,7 +124,7 @@ class Worker:
             trace = traceback.format_exc()
             log.warning("nsd: task %d failed in attempt %d:\n%s", attempt["task"], attempt["attempt"], trace)
             outcome, body = "fail", {"message": _shortened(trace)}
-            if self._format2 and not self._succeeded:
+            if not self._succeeded:
                 self._stopping.wait(self._began + _HEAD_START - time.monotonic())
         path = f"{self._path}/tasks/{attempt['task']}/{outcome}"
         with contextlib.suppress(Fenced):  # the attempt is over; if the member is, the next claim says so
