@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -18,9 +17,7 @@ const (
 	maxHosts     = 4096 // each costs the starter a process
 	maxSlots     = math.MaxUint16
 	maxLineBytes = 4096
-	// A scheduler writes a line for each core, and a file that was given by mistake may have no end.
-	maxEntries   = 1 << 20
-	maxFileBytes = 32 << 20
+	maxEntries   = 1 << 20 // a scheduler writes one for each core
 )
 
 // A Host is a machine on which to start a launcher.
@@ -43,15 +40,8 @@ func Parse(text string) ([]Host, error) {
 
 // ReadFile reads a host file of Hydra or Open MPI.
 func ReadFile(path string) ([]Host, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes {
-		return nil, fmt.Errorf("%s: %w", path, errFileSize)
-	}
 	var l list
-	size := 0
-	if err := lines.ReadAll(path, maxLineBytes, func(line string) error {
-		if size += len(line) + 1; size > maxFileBytes {
-			return errFileSize
-		}
+	if err := lines.Read(path, maxLineBytes, func(line string) error {
 		entry, _, _ := strings.Cut(line, "#")
 		return l.add(entry)
 	}); err != nil {
@@ -59,8 +49,6 @@ func ReadFile(path string) ([]Host, error) {
 	}
 	return l.result()
 }
-
-var errFileSize = fmt.Errorf("the file is larger than the limit of %d MiB", maxFileBytes>>20)
 
 type list struct {
 	hosts   []Host

@@ -5,8 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
+
+	"github.com/nsd/nsd/internal/lines"
 )
 
 func show(all []Host, err error) string {
@@ -75,7 +76,7 @@ func TestMistakesInHostFiles(t *testing.T) {
 		"node[]":                                "not a range of hosts",
 		"n[0-4294967295]":                       "more than 4096 hosts",
 		"n[1-99][1-99]":                         "more than 4096 hosts",
-		strings.Repeat("#\n", maxFileBytes/2+1): "larger than the limit of 32 MiB",
+		strings.Repeat("#\n", lines.MaxLines+1): "the limit is",
 		"a ifhn=eth0":                           "give the host's IP address",
 		"a ifhn=10.0.0.1\na":                    "another ifhn",
 		"-v":                                    "not a host name",
@@ -90,23 +91,6 @@ func TestMistakesInHostFiles(t *testing.T) {
 		if got := read(t, text); !strings.Contains(got, want) {
 			t.Errorf("%.40q: got %.200q; want %q", text, got, want)
 		}
-	}
-}
-
-func TestAHostFileWithNoEndIsRefused(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "pipe")
-	if err := syscall.Mkfifo(path, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	go func() {
-		pipe, err := os.OpenFile(path, os.O_WRONLY, 0)
-		defer pipe.Close()
-		for err == nil {
-			_, err = fmt.Fprintf(pipe, "#%4000s\n", "")
-		}
-	}()
-	if got := show(ReadFile(path)); !strings.Contains(got, "larger than the limit") {
-		t.Fatalf("got %q", got)
 	}
 }
 
