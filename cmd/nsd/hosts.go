@@ -60,9 +60,9 @@ func (c *runCmd) replaceSlots() {
 }
 
 func (c *runCmd) runOnHosts(ctx context.Context, cl *client.Client, cfg run.Spec) error {
-	return hosts.Run(ctx, cl, hosts.Config{
+	return printed(hosts.Run(ctx, cl, hosts.Config{
 		Hosts: c.list, Reach: hosts.Shell(c.Rsh), Version: nsd.Version(), Connection: &hostConnection{c.connection}, Launcher: cfg, Files: ownFiles,
-	})
+	}))
 }
 
 // remoteCmd is what the remote shell runs on each host.

@@ -17,7 +17,6 @@ type outcome struct {
 	succeeded bool  // a launcher has exited with 0, which it does only if the whole job has succeeded
 	failure   error // of the job, as the first launcher put it
 	stopped   error // why the starter has ended the job
-	lost      error // output that could not be written
 }
 
 func (o outcome) isKnown() bool { return o.succeeded || o.failure != nil || o.stopped != nil }
@@ -39,8 +38,8 @@ func (s *starter) follow(ctx context.Context) error {
 					l.hangUp()
 				}
 			}
-		case o.lost = <-s.lostOutput:
-			if errors.Is(o.lost, syscall.EPIPE) && !o.isKnown() {
+		case <-s.readerGone:
+			if !o.isKnown() {
 				o.stopped = s.cancel(ctx)
 			}
 		case sig := <-s.signals:
@@ -54,16 +53,10 @@ func (s *starter) follow(ctx context.Context) error {
 			}
 		}
 	}
-	if len(s.lostOutput) > 0 {
-		o.lost = <-s.lostOutput
+	if o.succeeded {
+		return nil
 	}
-	switch {
-	case !o.succeeded:
-		return cmp.Or(o.failure, o.stopped, fmt.Errorf("no launcher of job %q is in touch; nsd ps shows whether it goes on", s.Launcher.Job))
-	case o.lost != nil:
-		return fmt.Errorf("output was lost: %w", o.lost)
-	}
-	return nil
+	return cmp.Or(o.failure, o.stopped, fmt.Errorf("no launcher of job %q is in touch; nsd ps shows whether it goes on", s.Launcher.Job))
 }
 
 func isAboutJob(err error) bool { return errors.As(err, new(*run.Outcome)) }

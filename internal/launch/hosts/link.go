@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/launch/proc"
 )
 
 // hangUpTime is how long a remote shell has to end by itself, once it is no longer needed.
@@ -152,8 +153,8 @@ func (l *link) read(stdout *bufio.Reader) (report, error) {
 			return report{}, nil
 		}
 		l.silence.Store(math.MinInt32) // to wait for the reader of the output is no silence of the host's
-		l.show(l.Files.Stdout, r.Stdout)
-		l.show(l.Files.Stderr, r.Stderr)
+		l.show(l.Stdout, r.Stdout)
+		l.show(l.Stderr, r.Stderr)
 		l.relayNotes(r.Notes)
 		switch {
 		case r.Ended:
@@ -164,6 +165,13 @@ func (l *link) read(stdout *bufio.Reader) (report, error) {
 		case r.TookInput:
 			l.tookInput <- struct{}{}
 		}
+	}
+}
+
+func (l *link) show(to *proc.Sink, output []byte) {
+	if len(output) > 0 {
+		_, _ = to.Write(output) // the console deals with errors
+		to.AwaitReader(l.closed)
 	}
 }
 
@@ -183,7 +191,7 @@ func (l *link) awaitGreeting(stdout *bufio.Reader) (version string, greeted bool
 func (l *link) relayNotes(text []byte) {
 	for line := range bytes.Lines(text) {
 		if line = bytes.TrimSpace(line); len(line) > 0 {
-			l.notef("%s: %s", l.host.Name, bytes.TrimPrefix(line, []byte("nsd: ")))
+			l.Notef("%s: %s", l.host.Name, bytes.TrimPrefix(line, []byte("nsd: ")))
 		}
 	}
 }

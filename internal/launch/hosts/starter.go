@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -32,6 +31,7 @@ type Config struct {
 // A starter is the command that the user has typed.
 type starter struct {
 	Config
+	*proc.Console
 	client    *client.Client
 	program   string // the path of nsd
 	job       uint32
@@ -40,14 +40,13 @@ type starter struct {
 	links        []*link // those that have not ended, in the order of the hosts
 	ready, ended chan *link
 	signals      chan os.Signal
-	lostOutput   chan error // holds the first failure to write
-	noteLost     sync.Once
+	readerGone   chan struct{}
 }
 
-// Run starts a launcher on each host, and returns the job's outcome.
+// Run starts a launcher on each host, and prints and returns the job's outcome.
 func Run(ctx context.Context, cl *client.Client, cfg Config) (err error) {
 	s := &starter{
-		Config: cfg, client: cl, signals: make(chan os.Signal, 8), lostOutput: make(chan error, 1),
+		Config: cfg, Console: proc.NewConsole(cfg.Files), client: cl, signals: make(chan os.Signal, 8), readerGone: make(chan struct{}, 1),
 		ready: make(chan *link, len(cfg.Hosts)), ended: make(chan *link, len(cfg.Hosts)),
 	}
 	// SIGHUP is left out: the job must outlive a terminal that closes.
@@ -56,6 +55,10 @@ func Run(ctx context.Context, cl *client.Client, cfg Config) (err error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signal.Ignore(syscall.SIGTTIN) // in the background, a terminal's input ends instead of suspending us
 
+	s.OnReaderGone = func(error) { s.readerGone <- struct{}{} }
+	stopping, release := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
+	defer release()
+	defer func() { err = s.Close(stopping, err) }()
 	defer s.hangUpAll()
 	if err := s.connect(ctx); err != nil {
 		return err
@@ -98,7 +101,7 @@ func (s *starter) connect(ctx context.Context) (err error) {
 		s.links = append(s.links, l)
 		go func() {
 			if l.err = l.run(ctx, own); l.err != nil && l.wasReady && s.following.Load() && !isAboutJob(l.err) {
-				s.notef("%s: %v", l.host.Name, l.err)
+				s.Notef("%s: %v", l.host.Name, l.err)
 			}
 			close(l.closed)
 			s.ended <- l
@@ -132,9 +135,9 @@ func (s *starter) awaitReady() error {
 			if len(s.links) < int(s.Launcher.MinNodes) {
 				return err
 			}
-			go s.notef("%v; going on without it", err)
+			s.Notef("%v; going on without it", err)
 		case <-slow:
-			go s.notef("waiting for %s", names(waiting))
+			s.Notef("waiting for %s", names(waiting))
 		case <-late:
 			return fmt.Errorf("cannot start the job on %s: no answer within the join timeout of %v", names(waiting), s.Launcher.JoinTimeout)
 		case sig := <-s.signals:
@@ -179,23 +182,6 @@ func (s *starter) hangUpAll() {
 		case <-late:
 			return
 		}
-	}
-}
-
-func (s *starter) notef(format string, args ...any) {
-	fmt.Fprintf(s.Files.Stderr, "nsd: "+format+"\n", args...)
-}
-
-// show writes children's output.
-func (s *starter) show(file *os.File, output []byte) {
-	if len(output) == 0 {
-		return
-	}
-	if _, err := file.Write(output); err != nil {
-		s.noteLost.Do(func() {
-			s.lostOutput <- err
-			s.notef("output is being lost: %v", err)
-		})
 	}
 }
 
