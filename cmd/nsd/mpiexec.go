@@ -2,17 +2,14 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nsd/nsd/internal/launch/hosts"
+	"github.com/nsd/nsd/internal/launch/mpiexec"
 	"github.com/nsd/nsd/internal/launch/run"
 )
 
@@ -58,25 +55,27 @@ func withLinkName(argv []string) []string {
 func (c *mpiexecCmd) Run(ctx context.Context, out *printer) error {
 	var cmd runCmd
 	parser := kong.Must(&cmd, kong.Name("nsd mpiexec"), kong.BindTo(ctx, (*context.Context)(nil)), exactValues(), frameworkNames)
-	line, err := parseMPIExec(c.Words, parser.Model.Node)
+	line, err := mpiexec.Parse(c.Words, func(name string) (takesValue, exists bool) {
+		flag := flagNamed(parser.Model.Node, "--"+name)
+		return flag != nil && !flag.IsBool(), flag != nil
+	})
 	switch {
-	case errors.Is(err, errWantsHelp):
+	case errors.Is(err, mpiexec.ErrWantsHelp):
 		out.text(nil, mpiexecHelp)
 		return nil
-	case errors.Is(err, errWantsVersion):
+	case errors.Is(err, mpiexec.ErrWantsVersion):
 		return new(versionCmd).Run(out)
 	}
 	var command *kong.Context
 	if err == nil {
-		command, err = parser.Parse(line.runArgs())
+		command, err = parser.Parse(line.RunArgs())
 	}
 	if err == nil {
-		err = line.place(&cmd)
+		err = cmd.place(line)
 	}
 	if err != nil {
 		return usageError{fmt.Errorf("%w (see nsd mpiexec --help)", err)}
 	}
-	cmd.mpiexec = &line.MPIExec
 	err = command.Run(out)
 	if outcome, ok := errors.AsType[*run.Outcome](err); ok {
 		return statusError{err, outcome.Status()}
@@ -92,43 +91,16 @@ type statusError struct {
 
 func (e statusError) Unwrap() error { return e.error }
 
-// runArgs puts the user's flags after mpiexec's defaults, which they thus replace.
-func (l *mpiexecLine) runArgs() []string {
-	program := l.Programs[0].Args
-	name := fmt.Sprintf("%.40s-%s", strings.Trim(fmt.Sprintf("%q", filepath.Base(program[0])), `"`), strings.ToLower(rand.Text()[:8]))
-	defaults := []string{"--job=" + name, "--max-restarts=0"}
-	return slices.Concat(defaults, l.flags, []string{"--framework=mpi", "--"}, program)
-}
-
-// place works out how many of the ranks run on each host, or on this node.
-func (l *mpiexecLine) place(cmd *runCmd) (err error) {
-	if err := cmd.readHosts(); err != nil {
+// place lets mpiexec's line decide how many ranks run where.
+func (c *runCmd) place(line *mpiexec.Line) error {
+	if err := c.readHosts(); err != nil {
 		return err
 	}
-	ranks, nodes := l.ranks(), int(cmd.Nodes.Max)
-	switch {
-	case nodes == 0 && cmd.list == nil:
-		cmd.Nodes, nodes = sizeRange{Min: 1, Max: 1}, 1
-	case nodes == 0 && ranks > 0:
-		cmd.list, err = hosts.Deal(cmd.list, ranks)
-		return err
-	case nodes == len(cmd.list) && cmd.Nodes.Min == cmd.Nodes.Max && ranks > 0:
-		if dealt, err := hosts.Deal(cmd.list, ranks); len(dealt) == nodes || err != nil {
-			cmd.list = dealt
-			return err
-		}
+	p, err := line.Place(mpiexec.Placement{Hosts: c.list, MinNodes: c.Nodes.Min, MaxNodes: c.Nodes.Max})
+	c.list, c.Nodes, c.mpiexec = p.Hosts, sizeRange{Min: p.MinNodes, Max: p.MaxNodes}, &line.MPIExec
+	if p.RanksPerNode > 0 {
+		c.ProcsPerNode = &p.RanksPerNode
+		c.replaceSlots()
 	}
-	switch {
-	case nodes > 1 && !l.given["job"] && cmd.list == nil:
-		return errors.New("--nodes needs --job, by which the nodes find each other")
-	case ranks == 0 || nodes > 1 && l.given["procs-per-node"]:
-		return nil
-	case cmd.Nodes.Min != cmd.Nodes.Max || ranks%nodes != 0:
-		return fmt.Errorf("%d ranks cannot be shared evenly among the --nodes; give each node its -ppn", ranks)
-	case ranks/nodes > math.MaxUint16:
-		return fmt.Errorf("a node runs at most %d ranks", math.MaxUint16)
-	}
-	cmd.ProcsPerNode = new(uint16(ranks / nodes))
-	cmd.replaceSlots()
-	return nil
+	return err
 }

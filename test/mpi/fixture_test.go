@@ -63,11 +63,11 @@ func (f *fixture) job(name string) api.Job {
 	return job
 }
 
-// leavesNoKeys fails if a job, or the namespace, holds a key of the PMI server's.
+// leavesNoKeys fails if a job, or the namespace, holds a key of MPI's.
 func (f *fixture) leavesNoKeys(job string) {
 	f.Helper()
-	for _, meta := range []client.Meta{f.client.Meta(), f.client.JobMeta(f.job(job).Job)} {
-		for m, err := range meta.List(f.Context(), "mpi/") {
+	for prefix, meta := range map[string]client.Meta{"mpi/": f.client.Meta(), "nsd/mpi/": f.client.JobMeta(f.job(job).Job)} {
+		for m, err := range meta.List(f.Context(), prefix) {
 			f.Fatalf("the key %q is left (%v)", m.Key, err)
 		}
 	}

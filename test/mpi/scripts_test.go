@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/launch/run"
+	"github.com/nsd/nsd/internal/launch/mpi"
 	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
@@ -189,7 +189,7 @@ func TestALostLauncherLeavesNoNameOrSpawnedJob(t *testing.T) {
 		c := f.nsd(line, script)
 		a.prints("2 runs")
 		c.prints("2 runs")
-		f.check(run.CleanUpMPI(f.Context(), f.client, f.job("two").Job, 1)) // as a guardian that comes late
+		f.check(mpi.CleanUp(f.Context(), f.client, f.job("two").Job, 1)) // as a guardian that comes late
 		left(f, "two", "2.0.1 2.1.1 other-1-0 two-2-0 two-2-1")
 	})
 }

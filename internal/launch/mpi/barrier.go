@@ -9,12 +9,13 @@ import (
 	"github.com/nsd/nsd/api"
 )
 
-// barrier returns once every rank of the world has arrived, and all that they have
-// put can be read here. PMI's barrier cannot fail, so one that is broken holds its
-// ranks until they are told to stop. Then they may as well get out of MPI_Finalize.
-func (s *Server) barrier(ctx context.Context) {
-	released := s.arrive()
-	for _, next := range []<-chan struct{}{s.broken, s.Stopping} {
+// Barrier returns once every rank of the world has arrived, and all that they have
+// put can be read here. It cannot fail, so one that is broken holds its ranks until
+// they are told to stop. Then they may as well get out of MPI_Finalize.
+func (r *Rank) Barrier(ctx context.Context) {
+	w := r.World
+	released := w.arrive()
+	for _, next := range []<-chan struct{}{w.broken, w.node.Stopping.Done()} {
 		select {
 		case <-released:
 		case <-ctx.Done():
@@ -23,21 +24,21 @@ func (s *Server) barrier(ctx context.Context) {
 	}
 }
 
-func (s *Server) arrive() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	released := s.released
-	s.arrived++
-	switch exited, puts := s.exited, s.unsent; {
+func (w *World) arrive() <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	released := w.released
+	w.arrived++
+	switch exited, puts := w.succeeded, w.unsent; {
 	case exited != nil:
-		s.serving.Go(func() { s.Fail(exited.number, errAwaited) })
-	case s.arrived == s.Ranks:
-		s.arrived, s.unsent, s.released = 0, map[string]string{}, make(chan struct{})
-		s.serving.Go(func() {
-			if s.Exchange == nil || s.trade(puts) {
+		w.node.background.Go(func() { exited[0].Fail(errAwaited) })
+	case w.arrived == len(w.Ranks):
+		w.arrived, w.unsent, w.released = 0, map[string][]byte{}, make(chan struct{})
+		w.node.background.Go(func() {
+			if w.exchange == nil || w.trade(puts) {
 				close(released)
 			} else {
-				s.breakUp()
+				w.breakUp()
 			}
 		})
 	}
@@ -45,17 +46,17 @@ func (s *Server) arrive() <-chan struct{} {
 }
 
 // trade reports whether the other launchers' puts have come.
-func (s *Server) trade(puts map[string]string) bool {
-	all, departed, err := s.Exchange.barrier(s.ctx, puts)
+func (w *World) trade(puts map[string][]byte) bool {
+	all, departed, err := w.exchange.trade(w.node.ctx, puts)
 	switch {
-	case s.ctx.Err() != nil || GenerationOver(err):
+	case w.node.ctx.Err() != nil || GenerationOver(err):
 	case err != nil:
-		s.Fail(int(s.Exchange.member.FirstSlot), fmt.Errorf("cannot exchange the ranks' addresses: %w", err))
+		w.Ranks[0].Fail(fmt.Errorf("cannot exchange the ranks' addresses: %w", err))
 	case len(departed) > 0: // its own launcher reports that, and knows the host
 	default:
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		maps.Copy(s.values, all)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		maps.Copy(w.values, all)
 		return true
 	}
 	return false

@@ -6,8 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 
@@ -19,32 +18,50 @@ const (
 	// namePrefix starts the keys of published names, in the namespace's metadata.
 	namePrefix = "mpi/names/"
 	// maxNames is how many names one launcher may have published at a time.
-	maxNames = 4096
+	maxNames     = 4096
+	maxPortBytes = 1024
 )
 
+// A Refusal is an error that programs expect, and handle by themselves.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// The refusals of names.
 const (
-	errNameTaken    reason = "service_already_published"
-	errNameNotFound reason = "service_not_found"
-	errNameForeign  reason = "service_published_by_another_job"
+	ErrNameTaken    Refusal = "service already published"
+	ErrNameNotFound Refusal = "service not found"
+	ErrNameForeign  Refusal = "service published by another job"
 )
 
-// Names publishes names for one launcher, in one generation of its job.
+// Publish lets every job of the namespace look a port up by a name.
+func (r *Rank) Publish(ctx context.Context, name, port string) error {
+	return r.explain(ctx, fmt.Sprintf("publish the MPI name %.100q", name), r.World.node.names.publish(ctx, name, port))
+}
+
+// Lookup does not wait for a name that is missing.
+func (r *Rank) Lookup(ctx context.Context, name string) (port string, err error) {
+	p, err := r.World.node.names.find(ctx, name)
+	return p.Port, r.explain(ctx, fmt.Sprintf("look up the MPI name %.100q", name), err)
+}
+
+// Unpublish removes a name of the rank's own job.
+func (r *Rank) Unpublish(ctx context.Context, name string) error {
+	return r.explain(ctx, fmt.Sprintf("unpublish the MPI name %.100q", name), r.World.node.names.unpublish(ctx, name))
+}
+
+// names publishes names for one launcher, in one generation of its job.
 //
 // A key outside a job has no owner, and all of a job's machines may be lost at once.
 // So a name counts only while its generation runs, and whoever finds it later
 // deletes it.
-type Names struct {
+type names struct {
 	client     *client.Client
 	job        uint32
 	generation uint64
 
-	mu        sync.Mutex
-	published map[string]bool // the services that this launcher may have stored
-}
-
-// NewNames returns the names as a ranked member sees them.
-func NewNames(cl *client.Client, m api.Member) *Names {
-	return &Names{client: cl, job: m.Job, generation: m.Generation, published: map[string]bool{}}
+	used      atomic.Bool // set before a write, which may be applied though its caller is stopped
+	published atomic.Int64
 }
 
 // A publication is the value of a name's key.
@@ -58,141 +75,85 @@ type publication struct {
 	version uint64
 }
 
-func (n *Names) owns(p publication) bool { return p.Job == n.job && p.Generation == n.generation }
+func decodePublication(stored api.Meta) (p publication, valid bool) {
+	err := json.Unmarshal(stored.Value, &p)
+	p.version = stored.Version
+	return p, err == nil && p.Port != ""
+}
 
-func (n *Names) publish(ctx context.Context, service, port string) error {
+func (n *names) owns(p publication) bool { return p.Job == n.job && p.Generation == n.generation }
+
+func (n *names) publish(ctx context.Context, name, port string) error {
 	mine := publication{Port: port, Job: n.job, Generation: n.generation, Nonce: rand.Text()}
 	value, err := json.Marshal(mine)
-	if err == nil && (service == "" || port == "" || len(port) > maxValueBytes) {
-		err = fmt.Errorf("it needs a name, and a port of 1 to %d bytes", maxValueBytes)
-	}
-	if err == nil {
-		err = n.remember(service)
-	}
-	for err == nil {
-		_, err = untilAnswered(ctx, func() (uint64, error) { return n.client.Meta().Create(ctx, namePrefix+service, value) })
-		if !errors.Is(err, api.PreconditionFailed) {
-			break
-		}
-		var holder publication
-		switch holder, err = n.find(ctx, service); {
-		case errors.Is(err, errNameNotFound):
-			err = nil // it has gone since
-		case err == nil && holder.Nonce == mine.Nonce:
-			return nil
-		case err == nil:
-			err = errNameTaken
-		}
-	}
-	return describe("publish", service, err)
-}
-
-// remember comes before the write, which may be applied though its caller is stopped.
-func (n *Names) remember(service string) error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if len(n.published) >= maxNames && !n.published[service] {
+	switch {
+	case name == "" || port == "" || len(port) > maxPortBytes:
+		return fmt.Errorf("it needs a name, and a port of 1 to %d bytes", maxPortBytes)
+	case n.published.Load() >= maxNames:
 		return fmt.Errorf("this node has published %d names, which is the limit", maxNames)
 	}
-	n.published[service] = true
-	return nil
-}
-
-func (n *Names) lookup(ctx context.Context, service string) (port string, err error) {
-	p, err := n.find(ctx, service)
-	return p.Port, describe("look up", service, err)
-}
-
-func (n *Names) unpublish(ctx context.Context, service string) error {
-	p, err := n.find(ctx, service)
-	if err == nil && !n.owns(p) {
-		err = errNameForeign
-	}
-	if err == nil {
-		n.mu.Lock()
-		delete(n.published, service)
-		n.mu.Unlock()
-		err = n.delete(ctx, service, p)
-	}
-	return describe("unpublish", service, err)
-}
-
-// find returns a name whose generation runs, or errNameNotFound.
-func (n *Names) find(ctx context.Context, service string) (publication, error) {
-	p, err := n.read(ctx, service)
-	if err != nil || n.owns(p) {
-		return p, err
-	}
-	job, err := untilAnswered(ctx, func() (api.Job, error) { return n.client.Job(ctx, p.Job) })
-	switch {
-	case err == nil && job.State == api.Ready && job.Generation == p.Generation:
-		return p, nil
-	case err == nil || errors.Is(err, api.NotFound):
-		err = n.delete(ctx, service, p)
-	}
-	return publication{}, cmp.Or(err, error(errNameNotFound))
-}
-
-func (n *Names) read(ctx context.Context, service string) (p publication, err error) {
-	stored, err := untilAnswered(ctx, func() (api.Meta, error) { return n.client.Meta().Get(ctx, namePrefix+service) })
-	if errors.Is(err, api.NotFound) {
-		return p, errNameNotFound
-	} else if err != nil {
-		return p, err
-	}
-	if json.Unmarshal(stored.Value, &p) != nil || p.Port == "" || strings.Contains(p.Port, "\n") {
-		return p, fmt.Errorf("the key %q holds something else; delete it", namePrefix+service)
-	}
-	p.version = stored.Version
-	return p, nil
-}
-
-// delete spares a later publication of the same name.
-func (n *Names) delete(ctx context.Context, service string, p publication) error {
-	_, err := untilAnswered(ctx, func() (api.Empty, error) {
-		return api.Empty{}, n.client.Meta().DeleteVersion(ctx, namePrefix+service, p.version)
-	})
-	if errors.Is(err, api.PreconditionFailed) {
-		return nil
+	for n.used.Store(true); err == nil; {
+		_, err = untilAnswered(ctx, func() (uint64, error) { return n.client.Meta().Create(ctx, namePrefix+name, value) })
+		holder := mine
+		if errors.Is(err, api.PreconditionFailed) {
+			holder, err = n.find(ctx, name)
+		}
+		switch {
+		case errors.Is(err, ErrNameNotFound):
+			err = nil // it has gone since
+		case err == nil && holder.Nonce == mine.Nonce:
+			n.published.Add(1)
+			return nil
+		case err == nil:
+			return ErrNameTaken
+		}
 	}
 	return err
 }
 
-// Close deletes the names that this launcher has published, as far as ctx allows.
-func (n *Names) Close(ctx context.Context) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for service := range n.published {
-		if p, err := n.read(ctx, service); err == nil && n.owns(p) {
-			_ = n.delete(ctx, service, p)
-		}
+func (n *names) unpublish(ctx context.Context, name string) error {
+	p, err := n.find(ctx, name)
+	if err != nil || !n.owns(p) {
+		return cmp.Or(err, error(ErrNameForeign))
 	}
+	n.published.Add(-1)
+	return deleteName(ctx, n.client, namePrefix+name, p)
 }
 
-// DeleteNames deletes what any launcher of a job has published, in generations up to last.
-func DeleteNames(ctx context.Context, cl *client.Client, job uint32, last uint64) error {
-	for stored, err := range cl.Meta().List(ctx, namePrefix) {
-		if err != nil {
-			return err
-		}
-		var p publication
-		if json.Unmarshal(stored.Value, &p) != nil || p.Port == "" || p.Job != job || p.Generation > last {
-			continue
-		}
-		// Every launcher does this at once, and a read spares the log what another has done.
-		if _, err = cl.Meta().Get(ctx, stored.Key); err == nil {
-			err = cl.Meta().DeleteVersion(ctx, stored.Key, stored.Version)
-		}
-		if err != nil && !errors.Is(err, api.NotFound) && !errors.Is(err, api.PreconditionFailed) {
-			return err
-		}
+// find returns a name whose generation runs, or ErrNameNotFound.
+func (n *names) find(ctx context.Context, name string) (publication, error) {
+	key := namePrefix + name
+	stored, err := untilAnswered(ctx, func() (api.Meta, error) { return n.client.Meta().Get(ctx, key) })
+	p, valid := decodePublication(stored)
+	switch {
+	case errors.Is(err, api.NotFound):
+		return p, ErrNameNotFound
+	case err == nil && !valid:
+		return p, fmt.Errorf("the key %q holds something else; delete it", key)
+	case err != nil || n.owns(p):
+		return p, err
 	}
-	return nil
+	running, err := runs(ctx, n.client, p.Job, p.Generation)
+	if running || err != nil {
+		return p, err
+	}
+	return publication{}, cmp.Or(deleteName(ctx, n.client, key, p), error(ErrNameNotFound))
 }
 
-func describe(verb, service string, err error) error {
-	if err == nil {
+// runs reports whether a generation of a job still does, with all its nodes.
+func runs(ctx context.Context, cl *client.Client, id uint32, generation uint64) (bool, error) {
+	job, err := untilAnswered(ctx, func() (api.Job, error) { return cl.Job(ctx, id) })
+	if errors.Is(err, api.NotFound) {
+		return false, nil
+	}
+	return job.State == api.Ready && job.Generation == generation, err
+}
+
+// deleteName spares a later publication of the same name.
+func deleteName(ctx context.Context, cl *client.Client, key string, p publication) error {
+	_, err := untilAnswered(ctx, func() (api.Empty, error) { return api.Empty{}, cl.Meta().DeleteVersion(ctx, key, p.version) })
+	if errors.Is(err, api.PreconditionFailed) {
 		return nil
 	}
-	return fmt.Errorf("cannot %s the MPI name %.100q: %w", verb, service, err)
+	return err
 }

@@ -1,4 +1,4 @@
-package mpi
+package pmi1
 
 import (
 	"errors"
@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/nsd/nsd/internal/launch/mpi"
 )
 
 const twoPrograms = `mcmd=spawn
@@ -51,12 +53,9 @@ func TestLinesAreParsedAsClientsSendThem(t *testing.T) {
 
 func TestSpawnOfTwoPrograms(t *testing.T) {
 	got, err := newReader(strings.NewReader(twoPrograms)).next()
-	want := Spawn{
-		Programs: []Program{
-			{2, []string{"./a b", "x = y", ""}, map[string]string{"wdir": "/tmp"}},
-			{1, []string{"c"}, map[string]string{}},
-		},
-		Values: map[string]string{"PARENT_ROOT_PORT_NAME": "tag#0$"},
+	want := mpi.Spawn{
+		Programs: []mpi.Program{{Ranks: 2, Args: []string{"./a b", "x = y", ""}, Dir: "/tmp"}, {Ranks: 1, Args: []string{"c"}}},
+		Values:   map[string][]byte{"PARENT_ROOT_PORT_NAME": []byte("tag#0$")},
 	}
 	if err != nil || !reflect.DeepEqual(got.spawn, want) {
 		t.Fatalf("got %+v, %v; want %+v", got.spawn, err, want)
@@ -119,7 +118,7 @@ func FuzzReader(f *testing.F) {
 			}
 			key, value := req.fields["key"], req.fields["value"]
 			if strings.ContainsAny(key, " \n") || strings.Contains(value, "\n") {
-				t.Fatalf("the put of %q and %q would not survive the exchange", key, value)
+				t.Fatalf("the put of %q and %q would not fit in an answer", key, value)
 			}
 		}
 		t.Fatal("there were more requests than lines")

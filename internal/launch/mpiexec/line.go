@@ -1,47 +1,58 @@
-package main
+// Package mpiexec translates the command line of mpiexec into that of nsd run.
+package mpiexec
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/alecthomas/kong"
-
+	"github.com/nsd/nsd/internal/launch/mpi"
 	"github.com/nsd/nsd/internal/launch/run"
 )
 
-var errWantsHelp, errWantsVersion = errors.New("help"), errors.New("version")
+// These stand for options that ask for no job.
+var (
+	ErrWantsHelp    = errors.New("help")
+	ErrWantsVersion = errors.New("version")
+)
 
-// mpiexecAliases are options that stand for a flag of nsd run.
-var mpiexecAliases = map[string]string{
+// aliases are options that stand for a flag of nsd run.
+var aliases = map[string]string{
 	"ppn": "procs-per-node", "host": "hosts", "f": "hostfile", "machinefile": "hostfile", "l": "prefix", "prepend-rank": "prefix",
 }
 
-// An mpiexecLine is mpiexec's command line, parsed.
-type mpiexecLine struct {
+// A Line is mpiexec's command line, parsed.
+type Line struct {
 	run.MPIExec
 	flags []string        // of nsd run
-	given map[string]bool // their names
+	Given map[string]bool // their names
 	env   map[string]string
 
-	rest []string // the words that have yet to be read
+	runFlag FlagFinder
+	rest    []string // the words that have yet to be read
 }
 
-// parseMPIExec reads options, a program and its arguments, and the same again after
+// A FlagFinder knows the flags of nsd run, by their names.
+type FlagFinder func(name string) (takesValue, exists bool)
+
+// Parse reads options, a program and its arguments, and the same again after
 // each colon. Like other mpiexecs, it takes an option with one dash or two.
-func parseMPIExec(words []string, model *kong.Node) (*mpiexecLine, error) {
-	l := &mpiexecLine{given: map[string]bool{}, env: map[string]string{}, rest: words}
+func Parse(words []string, runFlag FlagFinder) (*Line, error) {
+	l := &Line{Given: map[string]bool{}, env: map[string]string{}, runFlag: runFlag, rest: words}
 	for more := true; more; {
-		p := run.MPIProgram{Env: map[string]string{}}
+		p := mpi.Program{Env: map[string]string{}}
 		for len(l.rest) > 0 && strings.HasPrefix(l.rest[0], "-") {
 			word := l.take()
 			if word == "--" {
 				break
 			}
-			if err := l.option(word, &p, model); err != nil {
+			if err := l.option(word, &p); err != nil {
 				return nil, err
 			}
 		}
@@ -67,12 +78,12 @@ func parseMPIExec(words []string, model *kong.Node) (*mpiexecLine, error) {
 	return l, nil
 }
 
-func (l *mpiexecLine) take() (word string) {
+func (l *Line) take() (word string) {
 	word, l.rest = l.rest[0], l.rest[1:]
 	return word
 }
 
-func (l *mpiexecLine) option(word string, p *run.MPIProgram, model *kong.Node) (err error) {
+func (l *Line) option(word string, p *mpi.Program) (err error) {
 	name, attached, hasValue := strings.Cut(strings.TrimPrefix(word[1:], "-"), "=")
 	value := func() string {
 		switch {
@@ -87,9 +98,9 @@ func (l *mpiexecLine) option(word string, p *run.MPIProgram, model *kong.Node) (
 	}
 	switch name {
 	case "h", "help":
-		return errWantsHelp
+		return ErrWantsHelp
 	case "version":
-		return errWantsVersion
+		return ErrWantsVersion
 	case "n", "np":
 		text := value()
 		n, bad := strconv.ParseUint(text, 10, 31)
@@ -112,24 +123,25 @@ func (l *mpiexecLine) option(word string, p *run.MPIProgram, model *kong.Node) (
 			p.Env[variable] = text
 		}
 	default:
-		flag := flagNamed(model, "--"+cmp.Or(mpiexecAliases[name], name))
-		if flag == nil || flag.Name == "framework" {
+		flag := cmp.Or(aliases[name], name)
+		takesValue, exists := l.runFlag(flag)
+		if !exists || flag == "framework" {
 			return fmt.Errorf("unknown option %s", word)
 		}
-		text := "--" + flag.Name
-		if hasValue || !flag.IsBool() {
+		text := "--" + flag
+		if hasValue || takesValue {
 			text += "=" + value()
 		}
-		l.flags, l.given[flag.Name] = append(l.flags, text), true
-		l.Label = l.Label || mpiexecAliases[name] == "prefix"
+		l.flags, l.Given[flag] = append(l.flags, text), true
+		l.Label = l.Label || aliases[name] == "prefix"
 	}
 	return err
 }
 
-// ranks returns how many -n asks for in all, or 0.
-func (l *mpiexecLine) ranks() (total int) {
-	for _, p := range l.Programs {
-		total += p.Ranks
-	}
-	return total
+// RunArgs returns the arguments of nsd run. It puts the user's flags after mpiexec's defaults, which they thus replace.
+func (l *Line) RunArgs() []string {
+	program := l.Programs[0].Args
+	name := fmt.Sprintf("%.40s-%s", strings.Trim(fmt.Sprintf("%q", filepath.Base(program[0])), `"`), strings.ToLower(rand.Text()[:8]))
+	defaults := []string{"--job=" + name, "--max-restarts=0"}
+	return slices.Concat(defaults, l.flags, []string{"--framework=mpi", "--"}, program)
 }

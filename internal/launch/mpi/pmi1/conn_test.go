@@ -1,9 +1,8 @@
-package mpi
+package pmi1
 
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -13,12 +12,14 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/launch/mpi"
 	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // A node is a launcher, whose ranks the test plays.
 type node struct {
-	*Server
+	*mpi.World
+	close    func()
 	session  *client.Session
 	ranks    []*peer
 	failures chan string
@@ -26,7 +27,8 @@ type node struct {
 
 // A peer is a rank's end of its socket.
 type peer struct {
-	*Rank
+	*mpi.Rank
+	conn    *Conn
 	t       *testing.T
 	socket  *os.File
 	answers *bufio.Reader
@@ -55,33 +57,40 @@ func startJob(t *testing.T, cl *client.Client, nodes, ranks uint32) []*node {
 }
 
 func startNode(t *testing.T, cl *client.Client, session *client.Session) *node {
-	m, exchange := session.Member(), NewExchange(cl, session)
 	n := &node{session: session, failures: make(chan string, 100)}
-	n.Server = NewServer(Config{
-		World: must(exchange.World(t.Context())), Ranks: int(m.Slots), Exchange: exchange, Names: NewNames(cl, m),
-		Fail: func(rank int, err error) { n.failures <- fmt.Sprintf("rank %d: %v", rank, err) },
-		Warn: func(err error) { n.failures <- "warning: " + err.Error() },
+	ctx, cancel := context.WithCancel(t.Context())
+	stopping, stop := context.WithCancel(ctx)
+	launcher := mpi.NewNode(ctx, mpi.Config{
+		Client: cl, Session: session, Stopping: stopping,
+		Fail: func(r *mpi.Rank, err error) {
+			n.failures <- fmt.Sprintf("%v: %v", r, err)
+			stop()
+		},
+		Notef: func(format string, args ...any) { n.failures <- fmt.Sprintf("warning: "+format, args...) },
 	})
-	t.Cleanup(n.Close)
-	for local := range int(m.Slots) {
-		rank, socket, err := n.Connect(int(m.FirstSlot)+local, 0)
-		if err != nil {
-			panic(err)
-		}
+	n.World = must(launcher.Join([]mpi.Program{{}}))
+	n.close = sync.OnceFunc(func() {
+		cancel()
+		launcher.Close(true)
+	})
+	t.Cleanup(n.close)
+	for _, r := range n.Ranks {
+		conn := must(Serve(ctx, r, func(string) {}))
+		socket := conn.Files[descriptor-3]
 		t.Cleanup(func() { socket.Close() })
-		n.ranks = append(n.ranks, &peer{rank, t, socket, bufio.NewReader(socket)})
+		n.ranks = append(n.ranks, &peer{r, conn, t, socket, bufio.NewReader(socket)})
 	}
 	return n
 }
 
 func (p *peer) send(line string) {
-	fmt.Fprintln(p.socket, "cmd="+strings.Replace(line, "kvsname=K", "kvsname="+p.server.World.Name, 1))
+	fmt.Fprintln(p.socket, "cmd="+strings.Replace(line, "kvsname=K", "kvsname="+p.World.Name, 1))
 }
 
 func (p *peer) hears(want string) {
 	p.t.Helper()
 	if got, err := p.answers.ReadString('\n'); got != "cmd="+want+"\n" {
-		p.t.Fatalf("rank %d: got %.200q, %v; want %.200q", p.number, got, err, want)
+		p.t.Fatalf("rank %d: got %.200q, %v; want %.200q", p.Number, got, err, want)
 	}
 }
 
@@ -96,9 +105,9 @@ func (p *peer) inits() {
 	p.asks("init pmi_version=1 pmi_subversion=1", "response_to_init rc=0 pmi_version=1 pmi_subversion=1")
 }
 
-func (p *peer) exits() {
-	p.Drain()
-	p.Succeeded()
+func (p *peer) exits() (alone bool) {
+	p.conn.Close()
+	return p.Exited(true)
 }
 
 func (n *node) fails(t *testing.T, want string) {
@@ -126,21 +135,24 @@ func barrier(nodes []*node) {
 	eachRank(nodes, func(p *peer) { p.hears("barrier_out rc=0") })
 }
 
-// finish lets every rank exit, and returns whether each launcher finds that some spoke.
-func finish(ctx context.Context, nodes []*node) string {
-	eachRank(nodes, (*peer).exits)
-	spoke := make([]bool, len(nodes))
+// finish lets every rank exit, and returns whether each launcher finds that they ran alone.
+func finish(nodes []*node) string {
+	alone := make([]bool, len(nodes))
 	var finishing sync.WaitGroup
 	for i, n := range nodes {
-		finishing.Go(func() { spoke[i] = must(n.Finish(ctx)) })
+		finishing.Go(func() {
+			for _, p := range n.ranks {
+				alone[i] = p.exits()
+			}
+		})
 	}
 	finishing.Wait()
-	return fmt.Sprint(spoke)
+	return fmt.Sprint(alone)
 }
 
 func keys(t *testing.T, meta client.Meta) (all []string) {
-	for _, m := range must(collect(t.Context(), meta.List(t.Context(), ""))) {
-		all = append(all, m.Key)
+	for m, err := range meta.List(t.Context(), "") {
+		all = append(all, must(m, err).Key)
 	}
 	return all
 }
@@ -173,7 +185,7 @@ func testExchange(t *testing.T, cl *client.Client) {
 	}
 	for round := range 3 {
 		eachRank(nodes, func(p *peer) {
-			p.asks(fmt.Sprintf("put kvsname=K key=r%d value=\xff of round %d", p.number, round), "put_result rc=0")
+			p.asks(fmt.Sprintf("put kvsname=K key=r%d value=\xff of round %d", p.Number, round), "put_result rc=0")
 		})
 		barrier(nodes)
 		eachRank(nodes, func(p *peer) {
@@ -186,12 +198,14 @@ func testExchange(t *testing.T, cl *client.Client) {
 		nodes[2].ranks[1].asks(fmt.Sprintf("get kvsname=K key=long%d", i), "get_result rc=0 value="+long)
 	}
 	meta := nodes[0].session.Meta()
-	nodes[0].Exchange.deleting.Wait()
-	if got, want := fmt.Sprint(keys(t, meta)), "[mpi/1/3/puts/0/0 mpi/1/3/puts/1/0 mpi/1/3/puts/2/0 mpi/1/world]"; got != want {
-		t.Fatalf("the job has the keys %s; want %s", got, want)
-	}
-	finish(t.Context(), nodes)
-	nodes[2].Exchange.Close(t.Context())
+	testcluster.Eventually(t, "the keys of earlier rounds to go", func() error {
+		if got := keys(t, meta); fmt.Sprint(got) != "[nsd/mpi/1/3/0/0 nsd/mpi/1/3/1/0 nsd/mpi/1/3/2/0 nsd/mpi/1/layout]" {
+			return fmt.Errorf("the job has the keys %s", got)
+		}
+		return nil
+	})
+	finish(nodes)
+	nodes[2].close()
 	if left := keys(t, meta); left != nil {
 		t.Fatalf("the keys %s are left", left)
 	}
@@ -213,9 +227,9 @@ func testLimits(t *testing.T, cl *client.Client) {
 func testAbort(t *testing.T, cl *client.Client) {
 	n := startJob(t, cl, 1, 2)[0]
 	n.ranks[1].send("barrier_in\ncmd=abort exitcode=256")
-	n.ranks[1].Drain()
+	n.ranks[1].conn.Close()
 	if len(n.failures) == 0 {
-		t.Fatal("Drain has returned before the abort was handled")
+		t.Fatal("Close has returned before the abort was handled")
 	}
 	n.fails(t, "rank 1: called MPI_Abort with the code 256")
 }
@@ -229,19 +243,16 @@ func testEarlyExit(t *testing.T, cl *client.Client) {
 	nodes := startJob(t, cl, 2, 1)
 	nodes[0].ranks[0].send("barrier_in")
 	nodes[1].ranks[0].exits()
-	if _, err := nodes[1].Finish(t.Context()); !errors.Is(err, errAwaited) {
-		t.Fatalf("got %v; want %v", err, errAwaited)
-	}
 	nodes[1].fails(t, "rank 1: exited while")
 }
 
 func testSilence(t *testing.T, cl *client.Client) {
-	if got := finish(t.Context(), startJob(t, cl, 2, 1)); got != "[false false]" {
+	if got := finish(startJob(t, cl, 2, 1)); got != "[true true]" {
 		t.Fatalf("with no init, the launchers found %s", got)
 	}
 	nodes := startJob(t, cl, 2, 1)
 	nodes[1].ranks[0].inits()
-	if got := finish(t.Context(), nodes); got != "[true true]" {
+	if got := finish(nodes); got != "[false false]" {
 		t.Fatalf("with one init, the launchers found %s", got)
 	}
 }
@@ -269,9 +280,9 @@ func testNames(t *testing.T, cl *client.Client) {
 	must(first.session.Reform(t.Context(), nil))
 	b.asks("lookup_name service=ice", missing)
 	b.asks("publish_name service=land port=2", "publish_result rc=0")
-	first.Names.Close(t.Context())
+	first.close()
 	b.asks("lookup_name service=land", found+"2")
-	second.Names.Close(t.Context())
+	second.close()
 	if left := keys(t, cl.Meta()); left != nil {
 		t.Fatalf("the keys %s are left", left)
 	}

@@ -1,4 +1,4 @@
-package mpi
+package pmi1
 
 import (
 	"bufio"
@@ -7,6 +7,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/nsd/nsd/internal/launch/mpi"
 )
 
 const (
@@ -25,7 +27,7 @@ func malformed(format string, args ...any) error {
 type request struct {
 	cmd    string
 	fields map[string]string
-	spawn  Spawn
+	spawn  mpi.Spawn
 }
 
 // A reader parses what one rank sends.
@@ -105,33 +107,20 @@ func cutValue(cmd, name, text string) (value, rest string) {
 
 const spawnStart, spawnEnd = "mcmd=spawn", "endcmd"
 
-// A Spawn asks for a new job.
-type Spawn struct {
-	Programs []Program
-	Values   map[string]string // stored before the job starts
-}
-
-// A Program is the part of a spawned job that runs one command.
-type Program struct {
-	Ranks int
-	Args  []string
-	Info  map[string]string
-}
-
 // spawn reads a block of lines for each program, after the first line of the first.
-func (r reader) spawn() (Spawn, error) {
-	spawn := Spawn{Values: map[string]string{}}
+func (r reader) spawn() (mpi.Spawn, error) {
+	spawn := mpi.Spawn{Values: map[string][]byte{}}
 	b := block{}
 	for size := 0; size <= maxSpawnBytes; {
 		line, err := r.line()
 		if err != nil {
-			return Spawn{}, err
+			return spawn, err
 		}
 		size += len(line) + 1
 		if line != spawnEnd {
 			name, value, ok := strings.Cut(line, "=")
 			if !ok {
-				return Spawn{}, malformed("a line of a spawn is not name=value; an argument cannot hold a line break")
+				return spawn, malformed("a line of a spawn is not name=value; an argument cannot hold a line break")
 			}
 			b[name] = value
 			continue
@@ -141,27 +130,32 @@ func (r reader) spawn() (Spawn, error) {
 		}
 		b = block{}
 	}
-	return Spawn{}, malformed("a spawn is longer than %d bytes", maxSpawnBytes)
+	return spawn, malformed("a spawn is longer than %d bytes", maxSpawnBytes)
 }
 
 // A block is the fields of one program of a spawn.
 type block map[string]string
 
-func (b block) addTo(spawn *Spawn) (last bool, err error) {
+func (b block) addTo(spawn *mpi.Spawn) (last bool, err error) {
 	ranks, _ := strconv.ParseInt(b["nprocs"], 10, 32)
 	total, _ := strconv.Atoi(b["totspawns"])
 	if ranks < 1 || total < 1 || b["execname"] == "" {
 		return false, malformed("a spawn needs execname, and nprocs and totspawns of 1 or more")
 	}
-	p := Program{Ranks: int(ranks), Args: []string{b["execname"]}, Info: map[string]string{}}
+	p := mpi.Program{Ranks: int(ranks), Args: []string{b["execname"]}}
 	for i := 1; b.has("arg", i); i++ {
 		p.Args = append(p.Args, b.at("arg", i))
 	}
 	for i := 0; b.has("info_key_", i); i++ {
-		p.Info[b.at("info_key_", i)] = b.at("info_val_", i)
+		switch value := b.at("info_val_", i); b.at("info_key_", i) {
+		case "wdir":
+			p.Dir = value
+		case "path":
+			p.Path = value
+		}
 	}
 	for i := 0; b.has("preput_key_", i); i++ {
-		spawn.Values[b.at("preput_key_", i)] = b.at("preput_val_", i)
+		spawn.Values[b.at("preput_key_", i)] = []byte(b.at("preput_val_", i))
 	}
 	spawn.Programs = append(spawn.Programs, p)
 	return len(spawn.Programs) >= total, nil
@@ -173,11 +167,3 @@ func (b block) has(name string, i int) bool {
 	_, ok := b[name+strconv.Itoa(i)]
 	return ok
 }
-
-// success formats an answer. MPICH 4.0 wants rc=0 in every one.
-func success(cmd string, fields ...string) string {
-	return strings.Join(append([]string{"cmd=" + cmd, "rc=0"}, fields...), " ") + "\n"
-}
-
-// refusal formats a failure, whose reason must be one word.
-func refusal(cmd, reason string) string { return "cmd=" + cmd + " rc=1 msg=" + reason + "\n" }

@@ -1,0 +1,116 @@
+package mpi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+// hangTimeout is how long the others may run on after a rank has gone without
+// MPI_Finalize. They may be waiting for it, but a correct program that ends in
+// _exit looks the same.
+const hangTimeout = 5 * time.Second
+
+var (
+	errAwaited    = errors.New("exited while the other ranks wait for it in MPI_Init or MPI_Finalize")
+	errNoFinalize = fmt.Errorf("exited without MPI_Finalize, and other ranks still ran %v later", hangTimeout)
+	errNoInit     = fmt.Errorf("exited without MPI_Init, and other ranks still ran %v later", hangTimeout)
+)
+
+// An AbortError is a call of MPI_Abort.
+type AbortError struct{ Code int }
+
+func (e AbortError) Error() string { return fmt.Sprintf("called MPI_Abort with the code %d", e.Code) }
+
+// A Rank is one process of a world.
+type Rank struct {
+	World   *World
+	Number  int
+	Local   int // its index among the world's ranks on this node
+	App     int // that of its program
+	Program Program
+
+	initialized atomic.Bool // and not finalized since
+}
+
+func (r *Rank) String() string {
+	if r.World.Spawned {
+		return fmt.Sprintf("job %d rank %d", r.World.Job, r.Number)
+	}
+	return fmt.Sprint("rank ", r.Number)
+}
+
+// Init notes that the rank has begun to use MPI.
+func (r *Rank) Init() {
+	r.initialized.Store(true)
+	r.World.mu.Lock()
+	defer r.World.mu.Unlock()
+	r.World.spoke = true
+}
+
+// Finalize notes that it has ended that.
+func (r *Rank) Finalize() { r.initialized.Store(false) }
+
+// Fail ends the generation, and blames the rank.
+func (r *Rank) Fail(err error) { r.World.node.Fail(r, err) }
+
+// explain tells the user of an error that programs do not expect, and returns it.
+func (r *Rank) explain(ctx context.Context, what string, err error) error {
+	if err != nil && ctx.Err() == nil && !errors.As(err, new(Refusal)) {
+		r.World.node.Notef("cannot %s: %v", what, err)
+	}
+	return err
+}
+
+// Exited notes the end of the rank's process, whose last requests must have been handled.
+// It holds the last one to succeed here back until those of the other nodes have too.
+// It then reports whether the job's own ranks have each run alone, without MPI.
+func (r *Rank) Exited(succeeded bool) (alone bool) {
+	w := r.World
+	if w.breakUp(); !succeeded {
+		return false
+	}
+	w.mu.Lock()
+	w.succeeded = append(w.succeeded, r)
+	awaited, last, first, spoke := w.arrived > 0, len(w.succeeded) == len(w.Ranks), w.succeeded[0], w.spoke
+	w.mu.Unlock()
+	if awaited {
+		r.Fail(errAwaited)
+	}
+	if r.initialized.Load() {
+		r.failUnlessDoneSoon(errNoFinalize)
+	}
+	return last && w.finish(first, spoke)
+}
+
+func (w *World) finish(first *Rank, spoke bool) (alone bool) {
+	if stopping := w.node.Stopping; w.exchange != nil {
+		var err error
+		if spoke, err = w.exchange.depart(stopping, spoke); err != nil {
+			if stopping.Err() == nil && !GenerationOver(err) {
+				first.Fail(err)
+			}
+			<-stopping.Done() // the generation has failed or is over, so this is no success
+			return false
+		}
+	}
+	if close(w.finished); w.Spawned && !spoke {
+		w.Ranks[0].failUnlessDoneSoon(errNoInit)
+	}
+	return !w.Spawned && !spoke && w.Size() > 1
+}
+
+// failUnlessDoneSoon blames r if any rank is still running after the hang timeout.
+func (r *Rank) failUnlessDoneSoon(err error) {
+	n := r.World.node
+	n.background.Go(func() {
+		select {
+		case <-time.After(hangTimeout):
+			r.Fail(err)
+		case <-n.Succeeded:
+		case <-n.ctx.Done():
+		}
+	})
+}
