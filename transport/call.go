@@ -100,10 +100,10 @@ func (c *call) checkCluster() error {
 	return api.Unavailable.Errorf("this node is not of the cluster %q; ask one that is", clip(wanted[0]))
 }
 
-// hold counts n more bytes against the node's quota until the call ends.
+// hold counts n more bytes against the server's quota until the call ends.
 func (c *call) hold(n int) error {
 	if more := counted(c.held+int64(n)) - counted(c.held); more > 0 {
-		if err := c.bodyBytes.take(more); err != nil {
+		if err := c.take(c.bodyBytes, more); err != nil {
 			return err
 		}
 	}
@@ -113,7 +113,7 @@ func (c *call) hold(n int) error {
 
 func (c *call) releaseHeld() {
 	if n := counted(c.held); n > 0 {
-		c.bodyBytes.release(n)
+		c.release(c.bodyBytes, n)
 	}
 }
 
@@ -135,6 +135,7 @@ func (c *call) fail(failure *api.Error) {
 	switch failure.Code {
 	case api.Overloaded:
 		c.w.Header().Set("Retry-After", "1")
+		c.abandonBody()
 	case api.Unauthorized:
 		c.w.Header().Set("WWW-Authenticate", "Bearer")
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
-	"time"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/sockowner"
@@ -35,16 +33,8 @@ func (c *call) checkCaller() error {
 	}
 	refusal, refused := c.r.Context().Value(refusalKey{}).(error)
 	if refused {
-		c.hangUp()
+		c.w.Header().Set("Connection", "close")
+		c.abandonBody()
 	}
 	return refusal
-}
-
-// hangUp closes the connection after the reply, without waiting for the rest of the body.
-func (c *call) hangUp() {
-	c.w.Header().Set("Connection", "close")
-	if c.r.ContentLength != 0 {
-		// This fails only on a closed connection.
-		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now())
-	}
 }

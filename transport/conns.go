@@ -3,11 +3,12 @@ package transport
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
+	"net/http"
 	"sync/atomic"
 	"time"
 
-	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/cluster/connlimit"
 )
 
@@ -20,7 +21,15 @@ var (
 	clientConns = connlimit.NewPool(func() int {
 		return connlimit.Clients(connlimit.OpenFiles(), int(serverCount.Load()))
 	}, idleGrace)
-	busyConns, waitingConns atomic.Int64
+
+	// With their reserve, requests may hold all the connections that can stay.
+	busyConns = &quota{of: "requests", ofFiles: true, limit: func() int64 {
+		return clientConns.Capacity() * reserveDivisor / (reserveDivisor + 1)
+	}}
+	// Waits may hold only three quarters, as the writes that end them need some too.
+	waitingConns = &quota{of: "waiting requests", ofFiles: true, limit: func() int64 {
+		return min(clientConns.Capacity()*3/4, maxWaiters)
+	}}
 )
 
 // healthRoutes are answered however many connections other requests hold.
@@ -52,46 +61,29 @@ func withinConnLimit(rt route) func(*call) error {
 		}
 		defer conn.SetIdle()
 		if !isHealth || c.r.ContentLength != 0 { // a body may be slow to come
-			if err := c.takeConn(&busyConns, clientConns.Capacity(), "requests"); err != nil {
+			if err := c.take(c.requests, 1); err != nil {
 				return err
 			}
-			defer busyConns.Add(-1)
+			defer c.release(c.requests, 1)
 		}
 		return rt.handle(c)
 	}
 }
 
-// beginWait counts a request that is about to wait. Waits may hold only three
-// quarters of the connections, as the writes that end them need some too.
-func (c *call) beginWait() error {
-	if err := c.waiters.take(1); err != nil {
-		return err
+// abandonBody keeps a refused request from holding its connection, and its reply, with
+// a body that never ends: net/http reads the rest before it answers.
+func (c *call) abandonBody() {
+	if c.r.ContentLength != 0 {
+		// This fails only on a closed connection.
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(idleGrace))
 	}
-	limit := int64(maxWaiters)
-	if c.r.Context().Value(connKey{}) != nil {
-		limit = clientConns.Capacity() * 3 / 4
-	}
-	err := c.takeConn(&waitingConns, limit, "waiting requests")
-	if err != nil {
-		c.waiters.release(1)
-	}
-	return err
 }
 
-func (c *call) endWait() {
-	waitingConns.Add(-1)
-	c.waiters.release(1)
-}
-
-// takeConn adds one to used, unless that would pass the limit.
-func (s *Server) takeConn(used *atomic.Int64, limit int64, of string) error {
-	if used.Add(1) <= limit {
-		return nil
-	}
-	used.Add(-1)
+// noteFewFiles tells the log of a lack of descriptors, and returns the words for the client.
+func (s *Server) noteFewFiles() string {
 	files, now := connlimit.OpenFiles(), time.Now()
 	if last := s.connWarning.Load(); (last == nil || now.Sub(*last) > time.Minute) && s.connWarning.CompareAndSwap(last, &now) {
 		s.log.Warn("refusing requests for lack of file descriptors; raise the limit on open files (ulimit -n)", "limit", files)
 	}
-	return api.Overloaded.Errorf("this node is at its limit of %d %s, as it may open only %d files; retry shortly, or ask another", limit, of, files)
+	return fmt.Sprintf(", as it may open only %d files", files)
 }

@@ -28,7 +28,7 @@ func withJob(t *testing.T, ranks int, members ...string) *node {
 // waiting sends a request, and returns when it is waiting, after any that were.
 func (n *node) waiting(line, body string, headers ...string) <-chan reply {
 	n.t.Helper()
-	before, asleep := n.server.waiters.used.Load(), n.sleeps.Load()
+	before, asleep := n.server.waiters.Load(), n.sleeps.Load()
 	done := n.begin(line, body, headers...)
 	n.untilWaiters(before + 1)
 	n.until("its sleep", func() bool { return n.sleeps.Load() > asleep })

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,7 +17,7 @@ type metrics struct {
 	page      http.Handler
 }
 
-func newMetrics(registry *prometheus.Registry, waiters *quota) *metrics {
+func newMetrics(registry *prometheus.Registry, waiters *atomic.Int64) *metrics {
 	m := &metrics{
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "nsd_http_requests_total",
@@ -32,7 +33,7 @@ func newMetrics(registry *prometheus.Registry, waiters *quota) *metrics {
 	registry.MustRegister(m.requests, m.durations, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "nsd_http_waiters",
 		Help: "Requests that are waiting for a change.",
-	}, func() float64 { return float64(waiters.used.Load()) }))
+	}, func() float64 { return float64(waiters.Load()) }))
 	return m
 }
 

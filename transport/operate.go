@@ -32,10 +32,10 @@ func upgrade(c *call, _ none) (api.Upgraded, error) {
 }
 
 func verify(c *call, _ none) (api.Verification, error) {
-	if err := c.audits.take(1); err != nil {
+	if err := c.take(c.audits, 1); err != nil {
 		return api.Verification{}, err
 	}
-	defer c.audits.release(1)
+	defer c.release(c.audits, 1)
 	return c.backend.Verify(c.r.Context())
 }
 

@@ -12,8 +12,9 @@ import (
 
 // A route is one row of the table.
 type route struct {
-	pattern string // a method and a path, as for http.ServeMux
-	needs   audience
+	pattern   string // a method and a path, as for http.ServeMux
+	needs     audience
+	heartbeat bool // it may use the reserve of a quota
 	// handle either sends a reply or returns an error.
 	handle func(*call) error
 	input  *shape   // nil if the route ignores its query and body
@@ -23,6 +24,12 @@ type route struct {
 // allow opens a route to more than admins.
 func (rt route) allow(who audience) route {
 	rt.needs = who
+	return rt
+}
+
+// keepsAlive marks a route whose refusal could make its caller time out.
+func (rt route) keepsAlive() route {
+	rt.heartbeat = true
 	return rt
 }
 

@@ -55,7 +55,7 @@ func memberRoutes() []route {
 		batched[api.Register](writeAndWait("PUT /v1/jobs/{job}/members/{id}", register)),
 		watch[memberRef]("GET /v1/jobs/{job}/members/{id}"),
 		list("GET /v1/jobs/{job}/members", listMembers, membership.Position),
-		answer("POST /v1/jobs/{job}/members/{id}/heartbeat", heartbeat),
+		answer("POST /v1/jobs/{job}/members/{id}/heartbeat", heartbeat).keepsAlive(),
 		write[api.Unregister]("DELETE /v1/jobs/{job}/members/{id}"),
 		list("GET /v1/jobs/{job}/hosts", listHosts, func(h api.RankHost) uint32 { return h.Rank }),
 		write[api.Reform]("POST /v1/jobs/{job}/reform"),

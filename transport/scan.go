@@ -23,7 +23,7 @@ func dumpKind(c *call, req reading[dumpRef]) error {
 	if err := dump.Check(kind); err != nil {
 		return err
 	}
-	return c.scan(&c.scans, req.Stale, func() error {
+	return c.scan(c.scans, req.Stale, func() error {
 		view, err := c.store.ViewOf(c.namespace)
 		if err != nil {
 			return err
@@ -36,7 +36,7 @@ func backup(c *call, req reading[none]) error {
 	if c.r.URL.Query().Has(namespaceParam) {
 		return api.BadRequest.Errorf("a backup holds every namespace; leave out the query parameter %q", namespaceParam)
 	}
-	return c.scan(&c.audits, req.Stale, func() error {
+	return c.scan(c.audits, req.Stale, func() error {
 		c.audit(nil, "backup")
 		return c.stream(binaryType, c.backend.Machine().Save)
 	})
@@ -53,10 +53,10 @@ func (c *call) readView(read func(*state.Namespace)) error {
 
 // scan runs a long read, of which only so many may run at once.
 func (c *call) scan(slots *quota, stale bool, read func() error) error {
-	if err := slots.take(1); err != nil {
+	if err := c.take(slots, 1); err != nil {
 		return err
 	}
-	defer slots.release(1)
+	defer c.release(slots, 1)
 	if err := c.catchUp(stale); err != nil {
 		return err
 	}
@@ -76,9 +76,9 @@ func (c *call) stream(contentType []string, write func(io.Writer) error) error {
 }
 
 func hash(c *call, _ none) (api.Hash, error) {
-	if err := c.scans.take(1); err != nil {
+	if err := c.take(c.scans, 1); err != nil {
 		return api.Hash{}, err
 	}
-	defer c.scans.release(1)
+	defer c.release(c.scans, 1)
 	return c.store.View().Hash(), nil
 }

@@ -103,8 +103,10 @@ type Server struct {
 	http    *http.Server
 	tls     bool
 
-	bodyBytes, waiters, scans, audits quota
-	handlers                          sync.Map // of each name's handler
+	requests, waits, bodyBytes, scans, audits *quota
+
+	waiters  atomic.Int64 // its own part of waits, which the servers of a process share
+	handlers sync.Map     // of each name's handler
 
 	connWarning atomic.Pointer[time.Time] // when the log last told of a lack of descriptors
 
@@ -123,10 +125,11 @@ func newServer(cfg Config, routes []route) *Server {
 		log:       cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		cluster:   cfg.ClusterID,
 		tls:       cfg.TLS != nil,
-		bodyBytes: quota{limit: maxBodyBytesHeld, of: "bytes of requests and replies in memory"},
-		waiters:   quota{limit: maxWaiters, of: "waiting requests"},
-		scans:     quota{limit: maxScans, of: "dumps and hashes at once"},
-		audits:    quota{limit: maxAudits, of: "backups and verifications at once"},
+		requests:  busyConns,
+		waits:     waitingConns,
+		bodyBytes: &quota{limit: fixed(maxBodyBytesHeld), of: "bytes of requests and replies in memory"},
+		scans:     &quota{limit: fixed(maxScans), of: "dumps and hashes at once"},
+		audits:    &quota{limit: fixed(maxAudits), adminsOnly: true, of: "backups and verifications at once"},
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.guard = newGuard(s.stopping, cfg)

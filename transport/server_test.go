@@ -33,7 +33,7 @@ func gate() (held *func(context.Context) error, entered, open chan struct{}) {
 
 func streamer(pattern string, write func(io.Writer) error) route {
 	return endpoint(pattern, func(c *call, _ none) error {
-		return c.scan(&c.scans, true, func() error { return c.stream(textType, write) })
+		return c.scan(c.scans, true, func() error { return c.stream(textType, write) })
 	})
 }
 
@@ -81,7 +81,7 @@ func TestShutdownClosesWhatIsLeftAtItsDeadline(t *testing.T) {
 }
 
 func TestTooManyWaiters(t *testing.T) {
-	n := start(t, setup{tune: func(s *Server, _ *backend) { s.waiters.limit = 1 }})
+	n := start(t, setup{tune: func(s *Server, _ *backend) { s.waits.limit = fixed(1) }})
 	waiter := n.begin("GET /v1/tags/0?wait=10m", "")
 	n.untilWaiters(1)
 	n.do("GET /v1/tags/y?wait=10m", "").fails(api.Overloaded, "waiting requests").has("Retry-After", "1")
@@ -91,7 +91,7 @@ func TestTooManyWaiters(t *testing.T) {
 }
 
 func TestTooManyScans(t *testing.T) {
-	n := start(t, setup{tune: func(s *Server, _ *backend) { s.scans.limit = 1 }})
+	n := start(t, setup{tune: func(s *Server, _ *backend) { s.scans.limit = fixed(1) }})
 	held, entered, open := gate()
 	n.onSync.Store(held)
 	dump := n.begin("GET /v1/dump", "")
@@ -107,7 +107,7 @@ func TestTooManyScans(t *testing.T) {
 
 func TestTooManyBytesInMemory(t *testing.T) {
 	const limit = 100 << 10
-	n := start(t, setup{tune: func(s *Server, _ *backend) { s.bodyBytes.limit = limit }})
+	n := start(t, setup{tune: func(s *Server, _ *backend) { s.bodyBytes.limit = fixed(limit) }})
 	n.fill(1000, "")
 	header := fmt.Sprintf("POST /v1/tags HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n", api.MaxBodyBytes)
 	hog := n.dial(header + strings.Repeat(" ", limit+freeBodyBytes))

@@ -117,11 +117,12 @@ func TestLargeRepliesCountAgainstTheQuota(t *testing.T) {
 	n.do("PUT /v1/meta/k", payload[:api.MaxValueBytes]).ok()
 	n.until("no bytes held", func() bool { return n.server.bodyBytes.used.Load() == 0 })
 
-	n.server.bodyBytes.used.Add(maxBodyBytesHeld)
+	held := n.server.bodyBytes
+	held.takeFrom(&held.common, holder{}, maxBodyBytesHeld, maxBodyBytesHeld, false)
 	n.do("GET /v1/meta/k", "").fails(api.Overloaded, "bytes")
 	n.do("GET /v1/jobs/0/tasks/0", "").fails(api.Overloaded, "bytes")
 	n.do(claimLine, claimOfA, "Idempotency-Key: k").fails(api.OutcomeUnknown, "bytes")
-	n.server.bodyBytes.release(maxBodyBytesHeld)
+	held.release(holder{}, maxBodyBytesHeld)
 	n.do(claimLine, claimOfA, "Idempotency-Key: k").holds(`"attempt":1`, payload)
 }
 

@@ -74,10 +74,12 @@ type wait struct {
 
 // block repeats round until that is done or the time is up.
 func (c *call) block(p patience, round func(*wait) (done bool, err error)) (done bool, err error) {
-	if err := c.beginWait(); err != nil {
+	if err := c.take(c.waits, 1); err != nil {
 		return false, err
 	}
-	defer c.endWait()
+	defer c.release(c.waits, 1)
+	c.waiters.Add(1)
+	defer c.waiters.Add(-1)
 	ctx, cancel := context.WithCancel(c.r.Context())
 	defer cancel()
 	defer context.AfterFunc(c.stopping, cancel)()

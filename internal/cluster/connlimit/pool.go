@@ -27,7 +27,9 @@ type Pool struct {
 // NewPool returns a pool that asks limit for its size at each new connection. It
 // closes none that has been idle for less than grace.
 func NewPool(limit func() int, grace time.Duration) *Pool {
-	return &Pool{limit: limit, grace: grace, freed: make(chan struct{}, 1)}
+	p := &Pool{limit: limit, grace: grace, freed: make(chan struct{}, 1)}
+	p.size.Store(int64(limit()))
+	return p
 }
 
 // Capacity returns how many connections may stay. The rest of the pool is for
