@@ -75,7 +75,7 @@ func (c *Client) leave(ctx context.Context, b *batch, p *part) error {
 	case !exposed:
 		return c.notSent(ctx)
 	case !last:
-		return noAnswer(ctx, api.OutcomeUnknown, "the write may have been applied: %v", context.Cause(ctx))
+		return cutShort(ctx, api.OutcomeUnknown, "")
 	}
 	<-b.done // the request ends at once, and knows best how far it got
 	if b.err != nil {
@@ -86,7 +86,7 @@ func (c *Client) leave(ctx context.Context, b *batch, p *part) error {
 }
 
 func (c *Client) notSent(ctx context.Context) error {
-	return noAnswer(ctx, api.Unavailable, "the write was not sent (%v)%s", context.Cause(ctx), c.nodeList.lastFailures())
+	return cutShort(ctx, api.Unavailable, c.nodeList.lastFailures())
 }
 
 // drain sends batches until none is queued.

@@ -120,7 +120,7 @@ func TestACallCancelledInTheQueueIsNotSent(t *testing.T) {
 	awaitQueued(t, c, 2)
 	cancel()
 	err := cancelled().err
-	wantError(t, err, api.Unavailable, "not sent")
+	wantError(t, err, api.Unavailable, "nothing was changed")
 	equal(t, "matches the context", errors.Is(err, context.Canceled), true)
 	release()
 	equal(t, "the other call", kept(), outcome{2001, nil})

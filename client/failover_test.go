@@ -211,3 +211,46 @@ func TestAPoolThatFindsNoSpaceIsSentNameByName(t *testing.T) {
 		wantError(t, err, want, "full")
 	}
 }
+
+func TestTheCallersDeadlineIsNotBlamedOnTheCluster(t *testing.T) {
+	t.Parallel()
+	m := newCluster(t, 1)
+	c, err := New(Config{Addrs: []string{m.servers[0].addr}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	arrived := make(chan context.CancelCauseFunc, 1)
+	hold := func(_ http.ResponseWriter, r *http.Request) {
+		(<-arrived)(context.DeadlineExceeded) // as if it passed just now
+		<-r.Context().Done()
+	}
+	m.mu.Lock()
+	m.servers[0].routes["/v1/batch"], m.servers[0].routes["/v1/tags/a"] = hold, hold
+	m.mu.Unlock()
+	check := func(ctx context.Context, err error, code api.Code, outcome string) {
+		t.Helper()
+		want := "the call's deadline passed (context deadline exceeded), and " + outcome
+		if !errors.Is(err, code) || !errors.Is(err, ctx.Err()) || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %s with %q", err, code, want)
+		}
+	}
+	endsOnArrival := func() context.Context {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		arrived <- cancel
+		return ctx
+	}
+
+	ctx, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	_, err = c.AssignTag(ctx, "a")
+	check(ctx, err, api.Unavailable, "nothing was changed")
+
+	ctx = endsOnArrival()
+	_, err = c.Tag(ctx, "a", Wait(time.Minute))
+	check(ctx, err, api.Unavailable, "nothing was changed")
+
+	ctx = endsOnArrival()
+	_, err = c.AssignTag(ctx, "a")
+	check(ctx, err, api.OutcomeUnknown, "the write may have been applied")
+}

@@ -123,22 +123,35 @@ func (t *retryState) finalError(ctx context.Context, r *nodeList) error {
 	if len(t.failures) == 0 {
 		detail = r.lastFailures()
 	}
-	if ctx.Err() != nil {
-		detail = fmt.Sprintf(" (%v)%s", context.Cause(ctx), detail)
-	}
-	if t.uncertain {
-		return noAnswer(ctx, api.OutcomeUnknown, "the write may have been applied, but no server confirmed it%s", detail)
-	}
 	code := api.Unavailable
 	for _, f := range t.failures {
-		if deniesAccess(f.err) && ctx.Err() == nil && t.shouldGiveUp(r.hasConnected()) {
+		if deniesAccess(f.err) && !t.uncertain && ctx.Err() == nil && t.shouldGiveUp(r.hasConnected()) {
 			return f.err
 		}
 		if errors.Is(f.err, api.Overloaded) {
 			code = api.Overloaded
 		}
 	}
-	return noAnswer(ctx, code, "no nsd server served the call%s", detail)
+	summary := "no nsd server served the call"
+	if t.uncertain {
+		code, summary = api.OutcomeUnknown, "the write may have been applied, but no server confirmed it"
+	}
+	if ctx.Err() != nil {
+		return cutShort(ctx, code, detail)
+	}
+	return code.Errorf("%s%s", summary, detail)
+}
+
+// cutShort is the error of a call that its context ended, which is no fault of the cluster's.
+func cutShort(ctx context.Context, code api.Code, detail string) error {
+	cause, outcome := "the call was canceled", "nothing was changed"
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		cause = "the call's deadline passed"
+	}
+	if code == api.OutcomeUnknown {
+		outcome = "the write may have been applied"
+	}
+	return noAnswer(ctx, code, "%s (%v), and %s%s", cause, context.Cause(ctx), outcome, detail)
 }
 
 // describe puts failures on one line that starts with a colon, and names each
@@ -188,6 +201,14 @@ func noAnswer(ctx context.Context, code api.Code, format string, args ...any) er
 type interrupted struct {
 	error
 	by error
+}
+
+// Error leaves out a code such as unavailable, which would blame the cluster.
+func (e interrupted) Error() string {
+	if refusal, ok := errors.AsType[*api.Error](e.error); ok && !isDefinite(refusal, false) {
+		return refusal.Message
+	}
+	return e.error.Error()
 }
 
 func (e interrupted) Unwrap() []error { return []error{e.error, e.by} }
