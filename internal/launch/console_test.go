@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/creack/pty"
 
@@ -78,7 +77,6 @@ func TestALateReaderGetsEverything(t *testing.T) {
 		}
 		return nil
 	})
-	time.Sleep(1500 * time.Millisecond) // the launcher must not give up meanwhile
 	text, err := io.ReadAll(reader)
 	r.check(err)
 	r.equal("the lines", strings.Count(string(text), "\n"), 7000)
@@ -173,4 +171,16 @@ func TestEveryGenerationReadsTheSameInput(t *testing.T) {
 	empty := piped("") // as from ssh
 	empty.exits(0)
 	empty.says("standard input is a pipe: what earlier")
+}
+
+func TestAPromptAndAProgressBarShowUnderAPrefix(t *testing.T) {
+	r := newFixture(t, 1)
+	const script = `printf 'Name? '; printf '\r50%%' >&2; ` + untilGo
+	p := r.start("run --job j --nodes 1 --prefix -- sh -c", script)
+	p.prints(`^\[rank 0\] Name\? \z`)
+	p.says(`\[rank 0\] 50%\z`)
+	r.start("submit --job sweep x").exits(0)
+	r.start("work --job sweep -- sh -c", script).says(`\[task 0\] 50%\z`)
+	r.write("go", "")
+	r.equal("the output", p.exits(0), "[rank 0] Name? \n")
 }

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,14 +11,11 @@ import (
 	"time"
 )
 
-const (
-	// maxBacklogBytes is how far running children may get ahead of the reader of their output.
-	maxBacklogBytes = 64 << 10
-	// maxUnreadBytes is the same for children that are being stopped, and may print as they save their work.
-	maxUnreadBytes = 16 << 20
-	// lastWrites is how long an exit waits for output that it may drop.
-	lastWrites = time.Second
-)
+// lastWrites is how long an exit waits for output that it may drop.
+const lastWrites = time.Second
+
+// ErrOutputLost is the outcome of a launcher that has done all else.
+var ErrOutputLost = errors.New("output was lost")
 
 // Files are a launcher's standard streams.
 type Files struct {
@@ -73,7 +69,7 @@ func (c *Console) noteLost(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lost == nil {
-		c.lost = fmt.Errorf("output was lost: %w", err)
+		c.lost = fmt.Errorf("%w: %w", ErrOutputLost, err)
 		c.Notef("output is being lost: %v", err)
 	}
 }
@@ -100,89 +96,4 @@ func (c *Console) Close(hurry context.Context, outcome error) error {
 	defer cancel()
 	c.notes.await(func() bool { return len(c.notes.queue) == 0 }, brief.Done())
 	return outcome
-}
-
-// A Sink writes to a file in the background, in order.
-type Sink struct {
-	file    *os.File
-	onError func(error) // of children's output
-
-	mu      sync.Mutex
-	queue   []chunk       // the first is being written
-	backlog int           // the bytes of children's output in queue
-	wrote   chan struct{} // closed and replaced after each chunk
-}
-
-type chunk struct {
-	data []byte
-	note bool // it is the launcher's own
-}
-
-func newSink(file *os.File, onError func(error)) *Sink {
-	return &Sink{file: file, onError: onError, wrote: make(chan struct{})}
-}
-
-// Write queues a child's output. Its caller bounds the queue, with AwaitReader.
-func (s *Sink) Write(p []byte) (int, error) {
-	s.add(chunk{data: bytes.Clone(p)})
-	return len(p), nil
-}
-
-func (s *Sink) add(c chunk) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !c.note {
-		s.backlog += len(c.data)
-	}
-	if s.queue = append(s.queue, c); len(s.queue) == 1 {
-		go s.writeFrom(c)
-	}
-}
-
-// writeFrom writes the first chunk, c, and all that follow until the queue is empty.
-func (s *Sink) writeFrom(c chunk) {
-	for more := true; more; c, more = s.advance() {
-		if _, err := s.file.Write(c.data); err != nil && !c.note {
-			s.onError(err)
-		}
-	}
-}
-
-func (s *Sink) advance() (next chunk, more bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if written := s.queue[0]; !written.note {
-		s.backlog -= len(written.data)
-	}
-	close(s.wrote)
-	s.wrote = make(chan struct{})
-	if s.queue = s.queue[1:]; len(s.queue) == 0 {
-		return chunk{}, false
-	}
-	return s.queue[0], true
-}
-
-// AwaitReader waits until the reader is not far behind, or cancel is closed.
-func (s *Sink) AwaitReader(cancel <-chan struct{}) { s.awaitBacklog(maxUnreadBytes, cancel) }
-
-// awaitBacklog reports whether the backlog came down to limit before cancel was closed.
-func (s *Sink) awaitBacklog(limit int, cancel <-chan struct{}) bool {
-	return s.await(func() bool { return s.backlog <= limit }, cancel)
-}
-
-// await calls holds with the lock.
-func (s *Sink) await(holds func() bool, cancel <-chan struct{}) bool {
-	for {
-		s.mu.Lock()
-		ok, wrote := holds(), s.wrote
-		s.mu.Unlock()
-		if ok {
-			return true
-		}
-		select {
-		case <-wrote:
-		case <-cancel:
-			return false
-		}
-	}
 }

@@ -79,7 +79,7 @@ func (p *pipes) output(o Output) (io.Writer, error) {
 		return nil, nil
 	case o.Show == nil:
 	case o.Prefix != "":
-		to = append(to, &prefixer{to: o.Show, prefix: o.Prefix})
+		to = append(to, newPrefixer(o.Show, o.Prefix))
 	case len(to) > 0:
 		to = append(to, o.Show)
 	default:
