@@ -1,8 +1,10 @@
 package launch
 
 import (
+	"fmt"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -87,4 +89,45 @@ func TestASignalToALauncherAndItsChildSpendsOneRestart(t *testing.T) {
 	b.signal(syscall.SIGTERM)
 	formed(3, 1, a)
 	r.succeed(3, 1, a)
+}
+
+// stubborn prints each signal that should stop it, and runs on.
+const stubborn = `trap 'echo TERM' TERM; trap 'echo INT' INT; ` + trainer
+
+func TestASecondCtrlCKills(t *testing.T) {
+	r := newFixture(t, 1)
+	p := r.nodes("--nodes 1 --procs-per-node 2 --grace 1h", stubborn, "a")[0]
+	p.prints("(?s)gen 1.*gen 1")
+	p.signal(syscall.SIGINT)
+	p.says("waiting up to 1h0m0s for rank 0 and 1 more to exit after SIGINT; press Ctrl-C again to kill")
+	p.signal(syscall.SIGINT)
+	p.exits(1)
+	p.says(`sending SIGKILL to rank 0\nnsd: sending SIGKILL to rank 1\nnsd: stopped by SIGINT\n\z`)
+}
+
+func TestASecondSIGTERMChangesNothing(t *testing.T) {
+	r := newFixture(t, 1)
+	p := r.nodes("--nodes 1 --grace 1h", stubborn, "a")[0]
+	formed(1, 0, p)
+	for i := range 2 {
+		p.signal(syscall.SIGTERM)
+		p.says(fmt.Sprintf("(?s)(waiting up to 1h0m0s for rank 0 to exit after SIGTERM.*){%d}", i+1))
+	}
+	r.write("go", "")
+	r.equal("the signals that came", strings.Count(p.exits(1), "TERM"), 1)
+	r.equal("a kill", strings.Contains(read(p.stderr), "SIGKILL"), false)
+}
+
+func TestEverySIGKILLIsToldOf(t *testing.T) {
+	r := newFixture(t, 1)
+	// In generation 2 only the wrapper around the program dies of SIGTERM.
+	r.write("train", "#!/bin/sh\n"+stubborn+"\n")
+	p := r.nodes("--nodes 1 --grace 100ms", `case $NSD_GENERATION in 1) exec ./train;; 2) ./train;; esac; sleep 120 &`, "a")[0]
+	for generation := range 2 {
+		formed(generation+1, 0, p)
+		r.start("job reform j").exits(0)
+	}
+	p.exits(0)
+	r.equal("kills after the grace", strings.Count(read(p.stderr), "sending SIGKILL to rank 0, whose grace is over"), 2)
+	p.says("sending SIGKILL to what rank 0 has left running")
 }

@@ -28,6 +28,7 @@ const (
 
 // A Command is what to start.
 type Command struct {
+	Name           string // for the user, as in "rank 3"; the program's by default
 	Args           []string
 	Env            []string // on top of the supervisor's
 	Dir            string
@@ -47,6 +48,8 @@ type Child struct {
 	// OutputCut says that another process still held the output when copying ended. It is set before Gone.
 	OutputCut bool
 
+	name        string
+	notef       func(string, ...any)
 	pid         int
 	pipes       pipes
 	awaitOutput bool
@@ -54,7 +57,8 @@ type Child struct {
 	mu     sync.Mutex
 	killAt time.Time // zero until it is stopped
 	killer *time.Timer
-	swept  bool // its ID may be another's by now
+	sent   syscall.Signal // the last that was to stop it
+	swept  bool           // its ID may be another's by now
 }
 
 // signal sends sig to the child and its descendants.
@@ -69,23 +73,49 @@ func (c *Child) signal(sig syscall.Signal) {
 // Drain copies the output that has been written so far.
 func (c *Child) Drain() { c.pipes.drain() }
 
-// Stop sends sig, and KILL after the grace. A second stop can only bring the
-// KILL forward. It does not wait.
+// Stop sends sig, and KILL after the grace. A second stop can only bring the KILL forward,
+// and repeats no signal, which could cut a checkpoint short. It does not wait.
 func (c *Child) Stop(sig syscall.Signal, grace time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.swept {
 		return
 	}
+	if sig == syscall.SIGKILL {
+		c.kill("sending SIGKILL to %s")
+		grace = 0
+	}
 	if at := time.Now().Add(grace); c.killer == nil {
-		c.killAt, c.killer = at, time.AfterFunc(grace, func() { c.signal(syscall.SIGKILL) })
+		c.killAt, c.killer = at, time.AfterFunc(grace, c.killLate)
 	} else if at.Before(c.killAt) {
 		c.killAt = at
 		c.killer.Reset(grace)
 	}
 	c.pipes.hurry()
-	signalSession(c.pid, sig)
-	signalSession(c.pid, syscall.SIGCONT) // a suspended process could not use its grace
+	if c.sent != sig && c.sent != syscall.SIGKILL {
+		c.sent = sig
+		signalSession(c.pid, sig)
+		signalSession(c.pid, syscall.SIGCONT) // a suspended process could not use its grace
+	}
+}
+
+const graceIsOver = "sending SIGKILL to %s, whose grace is over"
+
+func (c *Child) killLate() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.swept {
+		c.kill(graceIsOver)
+	}
+}
+
+// kill is the one place that sends SIGKILL, and says so once. It is called with the lock.
+func (c *Child) kill(format string) {
+	if c.sent != syscall.SIGKILL && len(liveGroups(c.pid)) > 0 {
+		c.notef(format, c.name)
+	}
+	c.sent = syscall.SIGKILL
+	signalSession(c.pid, syscall.SIGKILL)
 }
 
 // killLeftovers ends what the child left behind. During a stop that keeps the whole
@@ -99,9 +129,9 @@ func (c *Child) killLeftovers() {
 func (c *Child) tryKillLeftovers(exitedAt time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	deadline := exitedAt.Add(Linger)
+	deadline, why := exitedAt.Add(Linger), "sending SIGKILL to what %s has left running"
 	if c.killer != nil {
-		deadline = c.killAt
+		deadline, why = c.killAt, graceIsOver
 	}
 	leftovers := len(liveGroups(c.pid)) > 0
 	if leftovers || c.awaitOutput && c.killer == nil && c.pipes.areOpen() {
@@ -112,7 +142,7 @@ func (c *Child) tryKillLeftovers(exitedAt time.Time) bool {
 		c.OutputCut = c.pipes.areOpen()
 	}
 	if leftovers {
-		signalSession(c.pid, syscall.SIGKILL)
+		c.kill(why)
 	}
 	if c.killer != nil {
 		c.killer.Stop()

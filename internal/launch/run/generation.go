@@ -8,6 +8,9 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
@@ -37,6 +40,7 @@ type Generation struct {
 	deferred []func()
 	left     int // children that have yet to succeed
 	stopping bool
+	slowStop *time.Timer // says what a stop waits for
 }
 
 // A rankChild is a Process that has started.
@@ -175,6 +179,35 @@ func (g *Generation) stopLocked(sig syscall.Signal) {
 	for _, c := range g.children {
 		c.Stop(sig, g.Spec.Grace)
 	}
+	if g.slowStop != nil {
+		g.slowStop.Stop()
+	}
+	g.slowStop = time.AfterFunc(firstStopNote, func() { g.noteSlowStop(sig) })
+}
+
+// firstStopNote is how long children may take to stop before the user is told.
+const firstStopNote = 500 * time.Millisecond
+
+func (g *Generation) noteSlowStop(sig syscall.Signal) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	var left []string
+	for _, c := range g.children {
+		if !proc.Closed(c.Gone) {
+			left = append(left, c.process.title())
+		}
+	}
+	if len(left) == 0 || sig == syscall.SIGKILL {
+		return
+	}
+	who, hint := left[0], ""
+	if len(left) > 1 {
+		who += fmt.Sprintf(" and %d more", len(left)-1)
+	}
+	if sig == syscall.SIGINT {
+		hint = "; press Ctrl-C again to kill"
+	}
+	g.Notef("waiting up to %v for %s to exit after %s%s", g.Spec.Grace, who, unix.SignalName(sig), hint)
 }
 
 // stopAndWait stops the children that still run, and waits until all are gone. It

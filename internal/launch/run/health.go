@@ -65,7 +65,7 @@ func (h healthCheck) run(ctx context.Context) error {
 	end := &proc.Tail{Limit: maxReasonBytes}
 	both := proc.Output{Copies: []io.Writer{end}}
 	c, err := h.Start(proc.Command{
-		Args: []string{h.program}, Env: variables{"NSD_JOB": h.job.spec.Job, "NSD_JOB_ID": h.job.id()}.list(),
+		Name: "the health check", Args: []string{h.program}, Env: variables{"NSD_JOB": h.job.spec.Job, "NSD_JOB_ID": h.job.id()}.list(),
 		Stdout: both, Stderr: both,
 	})
 	if err != nil {

@@ -33,6 +33,14 @@ func (p *Process) name() string {
 	return fmt.Sprint(*p.Rank)
 }
 
+// title is what messages call the process.
+func (p *Process) title() string {
+	if p.Rank == nil {
+		return p.Label
+	}
+	return fmt.Sprint("rank ", *p.Rank)
+}
+
 // labeled names the process in an error, unless its rank will.
 func (p *Process) labeled(err error) error {
 	if p.Rank == nil {
@@ -44,7 +52,7 @@ func (p *Process) labeled(err error) error {
 // command reads standard error for its tail, and standard output only if a flag asks.
 func (g *Generation) command(p *Process, stderr *proc.Tail) proc.Command {
 	c := proc.Command{
-		Args: p.Args, Env: p.Env.list(), Dir: p.Dir, ExtraFiles: p.ExtraFiles,
+		Name: p.title(), Args: p.Args, Env: p.Env.list(), Dir: p.Dir, ExtraFiles: p.ExtraFiles,
 		Stdout: proc.Output{Show: g.supervisor.Stdout}, Stderr: proc.Output{Show: g.supervisor.Stderr, Copies: []io.Writer{stderr}},
 	}
 	if p.Stdin != nil {

@@ -34,6 +34,9 @@ type launcher struct {
 	input     proc.Input
 	tempDir   string // empty if none could be made
 
+	cancel      context.CancelCauseFunc
+	interrupted time.Time // by the first Ctrl-C
+
 	mu      sync.Mutex // keeps a signal from slipping past a generation that is starting
 	current *Generation
 }
@@ -48,34 +51,61 @@ func Run(ctx context.Context, spec Spec, local Local) error {
 		Supervisor: s, spec: spec, framework: frameworks[spec.Framework], input: proc.Input{File: local.Files.Stdin},
 		job: j, member: &member{spec: spec.NodeSpec, job: j, command: spec.commandDigest(), setWill: s.SetWill},
 	}
-	return l.Close(l.run(ctx, local.Scratch))
+	return l.Close(l.run(ctx, local))
 }
 
-func (l *launcher) run(ctx context.Context, scratch string) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	stop := func(sig syscall.Signal, why error) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.current != nil {
-			l.current.stop(sig)
-		}
-		cancel(why)
-	}
+func (l *launcher) run(ctx context.Context, local Local) error {
+	ctx, l.cancel = context.WithCancelCause(ctx)
+	defer l.cancel(nil)
 	l.OnReaderGone = func(err error) { // children that are about to succeed still may
-		time.AfterFunc(proc.Linger, func() { stop(syscall.SIGTERM, fmt.Errorf("stopped, as nobody reads the output: %w", err)) })
+		time.AfterFunc(proc.Linger, func() { l.stop(syscall.SIGTERM, fmt.Errorf("stopped, as nobody reads the output: %w", err)) })
 	}
-	if err := l.Open(func(sig syscall.Signal, _ bool) { stop(sig, fmt.Errorf("stopped by %s", unix.SignalName(sig))) }); err != nil {
+	if err := l.Open(l.onStopSignal); err != nil {
 		return err
 	}
-	if scratch != "" {
-		l.RemoveOnDeath(scratch)
+	ended := make(chan struct{})
+	defer close(ended)
+	go func() {
+		select {
+		case <-local.Kill:
+			l.stop(syscall.SIGKILL, errors.New("killed"))
+		case <-ended:
+		}
+	}()
+	if local.Scratch != "" {
+		l.RemoveOnDeath(local.Scratch)
 	}
 	defer func() { os.RemoveAll(l.tempDir) }()
 	if err := l.setUp(ctx); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return l.end(ctx, l.runGenerations(ctx))
+}
+
+// echoTime is how soon one Ctrl-C may arrive again, from a wrapper that passes signals on.
+const echoTime = 100 * time.Millisecond
+
+// onStopSignal kills only at a second Ctrl-C. A scheduler may send SIGTERM several times for one stop.
+func (l *launcher) onStopSignal(sig syscall.Signal, _ bool) {
+	why := fmt.Errorf("stopped by %s", unix.SignalName(sig))
+	switch {
+	case sig != syscall.SIGINT:
+	case l.interrupted.IsZero():
+		l.interrupted = time.Now()
+	case time.Since(l.interrupted) > echoTime:
+		sig = syscall.SIGKILL
+	}
+	l.stop(sig, why)
+}
+
+// stop ends the launcher, once its children have gone. The first reason counts.
+func (l *launcher) stop(sig syscall.Signal, why error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current != nil {
+		l.current.stop(sig)
+	}
+	l.cancel(why)
 }
 
 // setUp finds what is wrong with the node before other nodes count on it.

@@ -54,6 +54,8 @@ type Local struct {
 	Files  proc.Files
 	// Scratch is a folder of the caller's, to be removed should this process be killed.
 	Scratch string
+	// Kill, once closed, does what a second Ctrl-C does.
+	Kill <-chan struct{}
 }
 
 // FindPrograms returns an error if this host cannot start the programs.
