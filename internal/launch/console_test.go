@@ -184,3 +184,41 @@ func TestAPromptAndAProgressBarShowUnderAPrefix(t *testing.T) {
 	r.write("go", "")
 	r.equal("the output", p.exits(0), "[rank 0] Name? \n")
 }
+
+func TestALogThatCannotBeWrittenIsNoSuccess(t *testing.T) {
+	if _, err := os.Stat("/dev/full"); err != nil {
+		t.Skip(err)
+	}
+	for name, c := range map[string]struct{ command, log string }{
+		"a rank's output": {"run --job j --nodes 1", "1/0.out"},
+		"a rank's errors": {"run --job j --nodes 1", "1/0.err"},
+		"a folder":        {"run --job j --nodes 1", "1"},
+		"mpiexec":         {"mpiexec -n 1", "1/0.out"},
+		"a task":          {"work --job j --until-empty", "0.1.out"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newFixture(t, 1)
+			log := filepath.Join(r.dir, "logs/0", c.log)
+			r.check(cmp.Or(os.MkdirAll(filepath.Dir(log), 0o700), os.Symlink("/dev/full", log)))
+			if strings.HasPrefix(c.command, "work") {
+				r.start("submit --job j x").exits(0)
+			}
+			p := r.start(c.command+" --log-dir logs -- sh -c", "echo out; echo err >&2")
+			p.exits(1)
+			p.says("output was lost")
+		})
+	}
+}
+
+func TestAFilterThatOutlivesItsRankLosesNothingToASlowReader(t *testing.T) {
+	r := newFixture(t, 1)
+	reader, writer := r.pipe()
+	p := r.startWith(stdoutTo(writer), "run --job j --nodes 1 --log-dir logs -- sh -c", `head -c 1000000 /dev/zero &`)
+	writer.Close()
+	p.says("generation 1")
+	r.start("job wait j").exits(0)
+	text, err := io.ReadAll(reader)
+	r.check(err)
+	r.equal("the bytes", len(text), 1000000)
+	p.exits(0)
+}

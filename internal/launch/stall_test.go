@@ -1,8 +1,13 @@
 package launch
 
 import (
+	"io"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 func TestAStallKeepsTheStacksThatDiffer(t *testing.T) {
@@ -43,5 +48,23 @@ func TestAStallIsNoticedWhenTheFirstNodeHasSucceeded(t *testing.T) {
 	for _, p := range r.nodes("--nodes 2 --stall-timeout 300ms --max-restarts 0", `[ $RANK = 0 ] || exec sleep 120`, "a", "b") {
 		p.exits(1)
 		p.says("generation 1 stalled")
+	}
+}
+
+func TestARankThatWaitsForItsReaderHasNotStalled(t *testing.T) {
+	for name, to := range map[string]func(*os.File) func(*exec.Cmd){"1": stdoutTo, "2": stderrTo} {
+		t.Run(name, func(t *testing.T) {
+			r := newFixture(t, 1)
+			reader, writer := r.pipe()
+			p := r.startWith(to(writer), "run --job j --nodes 1 --stall-timeout 1s --max-restarts 0 -- sh -c", `echo $$ >pid; exec seq 200000 >&`+name)
+			writer.Close()
+			testcluster.AwaitPid(t, r.dir, "pid")
+			// A job that starts later, with twice the timeout, shows that the time has passed.
+			r.start("run --job clock --nodes 1 --stall-timeout 2s --max-restarts 0 -- sleep 120").exits(1)
+			text, err := io.ReadAll(reader)
+			r.check(err)
+			r.equal("the end", strings.HasSuffix(string(text), "\n200000\n"), true)
+			p.exits(0)
+		})
 	}
 }

@@ -37,7 +37,7 @@ type pipes struct {
 	theirs  []*os.File
 	ours    []io.Closer // closed in order, once the streams have ended
 	streams []*stream
-	// stopping ends when the child or its launcher is told to stop.
+	// stopping ends when the child has exited, or it or its launcher is told to stop.
 	stopping context.Context
 	hurry    context.CancelFunc
 }

@@ -85,6 +85,7 @@ func (s *Supervisor) Start(c Command) (*Child, error) {
 	go func() {
 		ch.Err = exitError(cmd.Wait())
 		ch.pipes.drain()
+		ch.pipes.hurry() // a tee that it leaves behind must not spend its time waiting for the reader
 		close(ch.Exited)
 		ch.killLeftovers()
 		s.remove(ch)

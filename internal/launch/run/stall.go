@@ -64,7 +64,7 @@ func watchForStall(ctx context.Context, g *Generation) {
 			return
 		case <-ticker.C:
 		}
-		if quiet += step; g.progress.made() {
+		if quiet += step; g.progress.made() || g.supervisor.Stdout.Behind() || g.supervisor.Stderr.Behind() { // a rank may be waiting for a pager
 			quiet, w.sightings = 0, 0
 		}
 		if *g.Member.Rank != 0 {
