@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/nsd/nsd/api"
 )
 
 const checked = " --health-check ./check"
@@ -47,4 +49,38 @@ func TestASpareIsCheckedWhenItStepsIn(t *testing.T) {
 	formed(3, 1, c)
 	r.succeed(3, 1, b, c)
 	r.equal("the sick node's output", read(b.stdout), "")
+}
+
+func TestASickNodeFailsWhenItsNameMovesToAnotherKindOfJob(t *testing.T) {
+	for state, script := range map[api.JobState]string{api.Finished: "true", api.Ready: trainer} {
+		t.Run(string(state), func(t *testing.T) {
+			r := newFixture(t, 1)
+			// Job 0 is somebody else's, and has used more restarts than the sick node allows.
+			other := r.start("run --job other --nodes 1 -- sh -c", `[ $NSD_GENERATION = 2 ] || exit 1; `+script)
+			other.says("generation 2")
+			r.makeSick()
+			sick := r.nodes("--nodes 3 --max-restarts 0"+checked, trainer, "a")[0]
+			sick.says("stays out")
+			r.start("member register j gone").exits(0) // a name moves only from a job that has lost its members
+			r.start("member unregister j gone").exits(0)
+			r.nodes("--nodes 2", trainer, "b")[0].says("1 of 2 nodes")
+			sick.exits(1)
+			sick.says(`the name "j" has moved to another job`)
+			r.write("go", "")
+			other.exits(0)
+		})
+	}
+}
+
+func TestASickNodeSucceedsOnlyWithTheJobsCommand(t *testing.T) {
+	r := newFixture(t, 1)
+	r.makeSick()
+	a := r.nodes("--nodes 1", trainer, "a")[0]
+	formed(1, 0, a)
+	same, other := r.nodes("--nodes 1"+checked, trainer, "b")[0], r.nodes("--nodes 1"+checked, "echo", "c")[0]
+	same.says("stays out")
+	other.says("stays out")
+	r.succeed(1, 0, a, same)
+	other.exits(1)
+	other.says("command differs .* and has never run")
 }

@@ -169,3 +169,25 @@ func TestABrokenConnectionIsTheCauseOnlyIfNothingElseIs(t *testing.T) {
 		})
 	}
 }
+
+func TestNoTextDecidesAnExitCode(t *testing.T) {
+	r := newFixture(t, 1)
+	const forged = "x failed: on h: exit status 42"
+	r.start("mpiexec -n 1 --job", forged, "sh", "-c", "exit 7").exits(7)
+	r.start("mpiexec -n 1 --job", forged, "sh", "-c", "kill -USR1 $$").exits(128 + int(syscall.SIGUSR1))
+	for _, message := range []string{"rank 0 on h: exit status 42; no restart is left of 0", "generation 1 stalled"} {
+		p := r.start("mpiexec -n 1 --job j --stall-timeout 1h sh -c", `trap 'echo ABRT' ABRT; `+trainer)
+		p.prints("gen 1")
+		_, err := r.client.Abort(t.Context(), r.job().Job, message)
+		r.check(err)
+		r.equal("whether stacks were taken", strings.Contains(p.exits(1), "ABRT"), false)
+	}
+}
+
+func TestEveryNodeExitsWithTheCodeOfTheRankThatFailed(t *testing.T) {
+	r := newFixture(t, 1)
+	const line, script = "mpiexec --job j --nodes 2 -n 2 sh -c", `[ $RANK = 1 ] && exit 7; exec sleep 120`
+	for _, p := range []*process{r.start(line, script), r.start(line, script)} {
+		p.exits(7)
+	}
+}

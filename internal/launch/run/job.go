@@ -100,10 +100,12 @@ func milliseconds(d *time.Duration) *int64 {
 }
 
 // followName moves on to the job that has the name now.
-func (j *job) followName(ctx context.Context) (err error) {
-	j.Job, err = launch.UntilAnswered(ctx, j.notef, func() (api.Job, error) { return j.find(ctx, false) })
+func (j *job) followName(ctx context.Context) error {
+	if err := j.update(ctx, func() (api.Job, error) { return j.find(ctx, false) }); err != nil {
+		return fmt.Errorf("the name %q has moved to another job: %w", j.spec.Job, err)
+	}
 	j.restarts, j.cause = j.Restarts, ""
-	return err
+	return nil
 }
 
 // update makes a call whose reply is the job, and keeps that.

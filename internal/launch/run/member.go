@@ -47,12 +47,8 @@ func (m *member) join(ctx context.Context, port string) (ranked api.Member, err 
 	} else {
 		err = m.session.Reenter(ctx, &port)
 	}
-	if err == nil && (m.compared == nil || *m.compared != m.job.id()) {
-		if m.compared, m.differs = new(m.job.id()), m.compareCommand(ctx); m.differs != nil {
-			m.job.notef("%v", m.differs)
-		}
-	}
 	if err == nil {
+		m.compare(ctx)
 		stoodBy := make(chan struct{})
 		go func() {
 			defer close(stoodBy)
@@ -70,6 +66,15 @@ func (m *member) join(ctx context.Context, port string) (ranked api.Member, err 
 		return ranked, late
 	default:
 		return ranked, cmp.Or(cause, err)
+	}
+}
+
+// compare warns if the job's first node has another command. It does so once for each job.
+func (m *member) compare(ctx context.Context) {
+	if id := m.job.id(); m.compared == nil || *m.compared != id {
+		if m.compared, m.differs = &id, m.compareCommand(ctx); m.differs != nil {
+			m.job.notef("%v", m.differs)
+		}
 	}
 }
 

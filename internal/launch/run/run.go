@@ -236,7 +236,7 @@ func (l *launcher) startChildren(ctx context.Context, g *Generation) {
 func (l *launcher) end(ctx context.Context, err error) error {
 	if errors.Is(err, errSucceeded) {
 		l.member.finish(ctx)
-		if l.member.differs != nil && l.current == nil {
+		if l.member.compare(ctx); l.member.differs != nil && l.current == nil {
 			return fmt.Errorf("%w, and has never run", l.member.differs)
 		}
 		return nil
