@@ -191,3 +191,11 @@ func TestEveryNodeExitsWithTheCodeOfTheRankThatFailed(t *testing.T) {
 		p.exits(7)
 	}
 }
+
+func TestARankThatOnlyWarnedOfAConnectionIsBlamed(t *testing.T) {
+	r := newFixture(t, 1)
+	p := r.start("mpiexec -n 2 sh -c", `if [ $RANK = 1 ]; then until [ -e gone ]; do sleep 0.05; done; sleep 3; exit 3; fi
+		printf 'Connection reset by peer\nTraceback (most recent call last):\nValueError\n' >&2; touch gone; exit 7`)
+	p.exits(7)
+	p.says(`failed: rank 0 on \S+: exit status 7`)
+}

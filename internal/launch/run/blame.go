@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/nsd/nsd/api"
@@ -13,9 +14,32 @@ import (
 // causeWait is how long a rank may take from closing its connections to its exit.
 const causeWait = 5 * time.Second
 
-// brokenConnection matches what Gloo, NCCL and PyTorch's store say when a peer has gone.
-var brokenConnection = regexp.MustCompile(
-	`Connection (closed|reset) by (remote )?peer|\]:\d+: Broken pipe|remote process exited|Connection was likely closed`)
+var (
+	// brokenConnection matches what Gloo, NCCL and PyTorch's store say when a peer has gone.
+	brokenConnection = regexp.MustCompile(
+		`Connection (closed|reset) by (remote )?peer|(\]:\d+|DistNetworkError): Broken pipe|remote process exited|Connection was likely closed`)
+	// warning matches those of Python, and of the logs of PyTorch and JAX.
+	warning = regexp.MustCompile(`(?i:warning)|\[W[\d ]|^(\S+ )?W\d{4} `)
+	// aftermath matches what Python prints before a traceback that follows from an earlier one.
+	aftermath = regexp.MustCompile(`During handling of the above|The above exception was|Exception ignored|Exception in thread`)
+)
+
+// lostAPeer reports whether a rank has failed of a broken connection. One that it has
+// only warned of, or has outlived to fail of something else, does not count.
+func lostAPeer(stderr string) (lost bool) {
+	follows := false
+	for line := range strings.Lines(stderr) {
+		switch {
+		case strings.Contains(line, "Traceback (most recent call last)"):
+			lost, follows = lost && follows, false
+		case aftermath.MatchString(line):
+			follows = true
+		case brokenConnection.MatchString(line) && !warning.MatchString(line):
+			lost = true
+		}
+	}
+	return lost
+}
 
 // awaitCause holds back the failure of a rank that has only lost a peer. A peer that
 // cleans up before it exits is often the later of the two, and it has the traceback that matters.

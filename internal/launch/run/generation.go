@@ -154,7 +154,7 @@ func (g *Generation) ended(c rankChild) {
 	if path, set := c.process.Env[errorFileVariable].(string); set && err != nil {
 		err = withException(err, path)
 	}
-	if err != nil && brokenConnection.MatchString(c.stderr.Text()) {
+	if err != nil && lostAPeer(c.stderr.Text()) {
 		g.awaitCause()
 	}
 	g.mu.Lock()
