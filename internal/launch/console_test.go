@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -158,19 +159,43 @@ func TestEveryGenerationReadsTheSameInput(t *testing.T) {
 		return r.startWith(func(c *exec.Cmd) { c.Stdin = stdin }, "run --job j --nodes 1 -- sh -c", `cat; [ $NSD_GENERATION = 2 ]`)
 	}
 	r.equal("the output", run(file).exits(0), "data\ndata\n")
+}
 
-	piped := func(text string) *process {
-		reader, writer := r.pipe()
-		_, err := writer.WriteString(text)
-		r.check(cmp.Or(err, writer.Close()))
-		return run(reader)
+func TestAPipeThatWasReadFailsARestart(t *testing.T) {
+	const waitToRead = `echo ready; read -r line`
+	for name, c := range map[string]struct {
+		early, late string // what is written before the start, and while generation 1 runs
+		open        bool   // the writer stays
+		first       string // what generation 1 does before it fails
+		code        int
+	}{
+		"to its end":        {early: "a\n", first: "cat", code: 1},
+		"in part":           {early: "a\nb\n", first: "read -r line", code: 1},
+		"as it is written":  {late: "a\n", open: true, first: waitToRead, code: 1},
+		"not at all":        {early: "a\n", first: "true"},
+		"empty":             {first: "cat"},
+		"idle, as from ssh": {open: true, first: "true"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newFixture(t, 1)
+			if c.late != "" && runtime.GOOS != "linux" {
+				t.Skip("only Linux tells of reads")
+			}
+			reader, writer := r.pipe()
+			if fmt.Fprint(writer, c.early); !c.open {
+				writer.Close()
+			}
+			p := r.startWith(func(cmd *exec.Cmd) { cmd.Stdin = reader }, "run --job j --nodes 1 -- sh -c",
+				`[ $NSD_GENERATION = 2 ] || { `+c.first+`; exit 1; }`)
+			if c.late != "" {
+				p.prints("ready")
+				fmt.Fprint(writer, c.late)
+			}
+			if p.exits(c.code); c.code != 0 {
+				p.says("failed: .*standard input is a pipe that an earlier generation has read from")
+			}
+		})
 	}
-	usedUp := piped("data\n")
-	r.equal("the output", usedUp.exits(1), "data\n")
-	usedUp.says("failed: .*standard input is a pipe that an earlier generation has read to its end")
-	empty := piped("") // as from ssh
-	empty.exits(0)
-	empty.says("standard input is a pipe: what earlier")
 }
 
 func TestAPromptAndAProgressBarShowUnderAPrefix(t *testing.T) {

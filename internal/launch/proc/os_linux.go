@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -73,4 +74,19 @@ func alive(pid int) bool {
 	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	// The state follows the program's name, which may hold anything.
 	return err == nil && !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+}
+
+// watchReads asks the kernel to note any process's reads of a file, for as long as this one lives.
+func watchReads(file *os.File) (accessed func() bool, watched bool) {
+	events, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+	raw, _ := file.SyscallConn() // fails only for a nil file
+	_ = raw.Control(func(fd uintptr) {
+		if err == nil {
+			_, err = unix.InotifyAddWatch(events, fmt.Sprint("/proc/self/fd/", fd), unix.IN_ACCESS|unix.IN_ONESHOT)
+		}
+	})
+	return func() bool {
+		queued, _ := unix.IoctlGetInt(events, fionread)
+		return queued > 0
+	}, err == nil
 }

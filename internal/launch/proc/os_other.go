@@ -31,3 +31,7 @@ func abortForStacks(session int) []int {
 	signalSession(session, syscall.SIGABRT)
 	return []int{session}
 }
+
+func watchReads(*os.File) (accessed func() bool, watched bool) {
+	return func() bool { return false }, false
+}

@@ -226,7 +226,7 @@ func (l *launcher) startChildren(ctx context.Context, g *Generation) {
 	} else {
 		l.job.progressf("generation %d: node %d of %d, world size %d, master %s", m.Generation, *m.Rank, m.Size, m.WorldSize, master(m))
 	}
-	if err := l.input.Rewind(l.Notef); err != nil {
+	if err := l.input.Rewind(); err != nil {
 		g.Fail(nil, Fatal(err))
 	}
 	g.startAll()
