@@ -79,7 +79,11 @@ func (l *launcher) run(ctx context.Context, local Local) error {
 	if err := l.setUp(ctx); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	return l.end(ctx, l.runGenerations(ctx))
+	err := l.end(ctx, l.runGenerations(ctx))
+	if err == nil && local.OnSuccess != nil && l.isCurrent() {
+		local.OnSuccess(l.current.Member)
+	}
+	return err
 }
 
 // echoTime is how soon one Ctrl-C may arrive again, from a wrapper that passes signals on.
@@ -232,6 +236,11 @@ func (l *launcher) startChildren(ctx context.Context, g *Generation) {
 	g.startAll()
 }
 
+// isCurrent reports whether this node has started children in the generation that was last read.
+func (l *launcher) isCurrent() bool {
+	return l.current != nil && l.current.Member.Job == l.job.id() && l.current.Member.Generation == l.job.Generation
+}
+
 // end leaves the job, and turns what ended the generations into the launcher's outcome.
 func (l *launcher) end(ctx context.Context, err error) error {
 	if errors.Is(err, errSucceeded) {
@@ -242,7 +251,7 @@ func (l *launcher) end(ctx context.Context, err error) error {
 		return nil
 	}
 	if cause := context.Cause(ctx); cause != nil {
-		if err = cause; l.current != nil && l.current.Member.Generation == l.job.Generation {
+		if err = cause; l.isCurrent() {
 			l.member.explainLeaving(cause)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch/proc"
 )
@@ -56,6 +57,8 @@ type Local struct {
 	Scratch string
 	// Kill, once closed, does what a second Ctrl-C does.
 	Kill <-chan struct{}
+	// OnSuccess, if set, is called if this node has run in the generation with which the job has succeeded.
+	OnSuccess func(api.Member)
 }
 
 // FindPrograms returns an error if this host cannot start the programs.
