@@ -6,7 +6,6 @@ import (
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/state/notify"
 	"github.com/nsd/nsd/internal/state/queue"
-	"github.com/nsd/nsd/internal/table/record"
 )
 
 func (t *tx) claimTasks(op api.ClaimTasks) (api.Claim, error) {
@@ -22,7 +21,7 @@ func (t *tx) claimTasks(op api.ClaimTasks) (api.Claim, error) {
 		if op.Holding != nil && !t.command.Woken {
 			e.Release(op.Incarnation, op.Holding)
 		}
-		grows := t.Tasks.Claimable(op.Job) > 0 || op.SkipFailed && !t.Tasks.HasWorker(op.Job, op.Member)
+		grows := t.Tasks.Claimable(op.Job) > 0 || t.Tasks.Introduces(op)
 		if t.Format() >= 2 && !claim.Shutdown && grows {
 			claim.NoSpace = t.atQuota()
 		}
@@ -36,20 +35,6 @@ func (t *tx) claimTasks(op api.ClaimTasks) (api.Claim, error) {
 }
 
 func skipsOrClaimsAhead(op api.ClaimTasks) bool { return op.SkipFailed || op.Ahead }
-
-// DecodeClaim returns the claim and the key of an encoded command that is one claim.
-func DecodeClaim(command []byte) (op api.ClaimTasks, key string, ok bool) {
-	var head commandHead
-	var name string
-	rest, err := record.Decode(command, &head, new(bool), &name)
-	if err != nil || name != op.OpName() {
-		return op, "", false
-	}
-	if rest, err = record.Decode(rest, &op); head.Woken {
-		op.Holding = nil
-	}
-	return op, head.Key, err == nil && len(rest) == 0
-}
 
 // withoutPayloads returns results as the retry table holds them.
 func withoutPayloads(results []Result) []Result {

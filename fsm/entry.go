@@ -81,6 +81,23 @@ func (c Command) Encode() []byte {
 	return c.appendRequest(record.Append(make([]byte, 0, 128), head))
 }
 
+// DecodeCommand undoes [Command.Encode], but for Asked, of which only a fingerprint is kept.
+func DecodeCommand(data []byte) (c Command, err error) {
+	var head commandHead
+	request, err := record.Decode(data, &head)
+	if err != nil {
+		return c, err
+	}
+	c = Command{
+		Namespace: head.Namespace, Owner: head.Owner, Key: head.Key,
+		Wait: time.Duration(head.WaitMs) * time.Millisecond, Caller: head.Caller, Woken: head.Woken,
+	}
+	if _, err = record.Decode(request, &c.Batch); err == nil {
+		c.Ops, err = decodeOps(request)
+	}
+	return c, err
+}
+
 func (c Command) inDefault() bool { return c.Namespace == "" || c.Namespace == api.DefaultNamespace }
 
 func (c Command) appendRequest(buf []byte) []byte {

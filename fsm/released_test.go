@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/table/record"
@@ -102,11 +101,7 @@ func (s step) decode(t *testing.T) (header Header, commands []Command) {
 	must(t, err)
 	header.Format = int(s.Entry[0])
 	for _, l := range read {
-		c := Command{
-			Namespace: l.Namespace, Owner: l.Owner, Ops: l.ops,
-			Key: l.Key, Wait: time.Duration(l.WaitMs) * time.Millisecond, Caller: l.Caller, Woken: l.Woken,
-		}
-		_, err := record.Decode(l.request, &c.Batch)
+		c, err := DecodeCommand(append(record.Append(nil, l.commandHead), l.request...))
 		must(t, err)
 		if l.Asked != nil { // the recorder's only malformed operation
 			c.Asked = append(slices.Clone(c.Ops), api.DefineType{})

@@ -21,8 +21,8 @@ func (n *Namespace) WouldClaim(op api.ClaimTasks, key string) (api.Claim, bool, 
 		return api.Claim{}, false, err
 	}
 	empty := n.EmptyClaim(op.Job)
-	if n.Retries.Has(key) || !empty.Shutdown && (n.Tasks.HasTaskFor(op) || op.SkipFailed && !n.Tasks.HasWorker(op.Job, op.Member)) ||
-		op.Holding != nil && len(n.Tasks.Held(op.Job, op.Incarnation, op.Holding)) > 0 {
+	handsBack := op.Holding != nil && len(n.Tasks.Held(op.Job, op.Incarnation, op.Holding)) > 0
+	if handsBack || n.Retries.Has(key) || !empty.Shutdown && (n.Tasks.HasTaskFor(op) || n.Tasks.Introduces(op)) {
 		return api.Claim{}, true, nil
 	}
 	return empty, false, nil

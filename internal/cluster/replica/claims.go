@@ -30,6 +30,21 @@ type claim struct {
 	key       string
 }
 
+// claimOf returns nil for any other command.
+func claimOf(c fsm.Command) *claim {
+	if len(c.Ops) != 1 {
+		return nil
+	}
+	op, ok := c.Ops[0].(api.ClaimTasks)
+	if !ok {
+		return nil
+	}
+	if c.Woken {
+		op.Holding = nil
+	}
+	return &claim{c.Namespace, op, c.Key}
+}
+
 // pendingClaims is a job's claims that are proposed and not yet applied.
 type pendingClaims struct {
 	tasks uint64        // the most that they take

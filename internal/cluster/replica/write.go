@@ -14,10 +14,19 @@ type submission struct {
 	Speakers  []membership.Ref // the name is part of the wire format
 	Woken     bool
 	Namespace string
+
+	claim *claim // if the command is one; it is not sent
 }
 
 var submitCall = leaderCall[submission, []byte]{"submit",
 	func(l *leadership, ctx context.Context, s submission) ([]byte, error) {
+		if len(s.Speakers) > 0 || s.Woken { // as a claim does; this spares other commands the decoding
+			c, err := fsm.DecodeCommand(s.Command)
+			if err != nil {
+				return nil, err
+			}
+			s.claim = claimOf(c)
+		}
 		outcome, err := l.submit(ctx, s)
 		return outcome.Encode(), err
 	},
@@ -32,7 +41,7 @@ func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error
 	if outcome, ok := r.machine.AnswerKnown(c); ok {
 		return outcome, nil
 	}
-	s, repeatable := submission{Command: c.Encode(), Woken: c.Woken, Namespace: c.Namespace}, c.Repeatable()
+	s, repeatable := submission{Command: c.Encode(), Woken: c.Woken, Namespace: c.Namespace, claim: claimOf(c)}, c.Repeatable()
 	for _, h := range c.Heartbeats() {
 		s.Speakers = append(s.Speakers, membership.Ref(h))
 	}
@@ -58,10 +67,8 @@ func (l *leadership) submit(ctx context.Context, s submission) (fsm.Outcome, err
 	if err := l.hear(ctx, s.Namespace, s.Speakers...); err != nil {
 		return fsm.Outcome{}, asUnavailable(err)
 	}
-	if len(s.Speakers) > 0 || s.Woken { // spares other commands the decoding
-		if op, key, ok := fsm.DecodeClaim(s.Command); ok {
-			return l.claim(ctx, s.Command, claim{s.Namespace, op, key})
-		}
+	if s.claim != nil {
+		return l.claim(ctx, s.Command, *s.claim)
 	}
 	outcome, err := l.propose(ctx, s.Command)
 	if outcome.Replayed { // a repeated registration is a heartbeat of the incarnation that it got

@@ -8,48 +8,6 @@ import (
 	"github.com/nsd/nsd/api"
 )
 
-// The most JSON that a claim has around its attempts, and each around its payload.
-const (
-	claimFrame   = len(`{"tasks":[],"shutdown":false}` + "\n")
-	attemptFrame = len(`{"task":18446744073709551615,"attempt":18446744073709551615,"payload":""},`)
-)
-
-// maxClaimGrowth bounds what one claim adds to the state, so that it stays within a
-// quota's bound. Only a worker with a very long ID and host meets it.
-const maxClaimGrowth = 4 << 20
-
-// Claim gives w the tasks that op asks for, from the front of the queue, as many as
-// fit in one reply. The caller must not change their payloads.
-func (e *Edit) Claim(w Worker, op api.ClaimTasks) []api.Attempt {
-	attempts, most, bytesLeft := []api.Attempt{}, uint32(1), api.MaxPageBytes-claimFrame
-	if op.Max != nil {
-		most = *op.Max
-	}
-	if e.format >= 2 {
-		most = min(most, uint32(maxClaimGrowth/(len(w.Member)+len(w.Host)+w.lossBytes())))
-	}
-	for !e.head.Draining && uint32(len(attempts)) < most {
-		old := e.qs.next(op)
-		if old == nil {
-			break
-		}
-		if bytesLeft -= attemptFrame + base64Len(old.Payload); bytesLeft < 0 && len(attempts) > 0 {
-			break
-		}
-		t := e.update(old, func(t *task) {
-			t.State, t.Attempt, t.Worker = running, t.Attempt+1, w
-			t.StartedMs, t.EndedMs, t.Ahead = e.head.LastMs, 0, op.Ahead
-		})
-		attempts = append(attempts, api.Attempt{Task: t.ID, Attempt: t.Attempt, Payload: orEmpty(t.Payload)})
-	}
-	if op.SkipFailed || len(attempts) > 0 {
-		e.addWorker(w.Member)
-	}
-	return attempts
-}
-
-func base64Len(data []byte) int { return (len(data) + 2) / 3 * 4 }
-
 // StillRunning returns those of the attempts that are running, with their payloads.
 func (qs *Queues) StillRunning(job uint32, attempts []api.Attempt) []api.Attempt {
 	h, still := qs.head(job), []api.Attempt{}

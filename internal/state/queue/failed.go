@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/table"
 )
 
@@ -35,14 +34,14 @@ type knownWorker struct {
 	Member string `codec:"member"`
 }
 
-// HasWorker reports whether failed tasks wait for a member.
-func (qs *Queues) HasWorker(job uint32, member string) bool {
+// hasWorker reports whether failed tasks wait for a member.
+func (qs *Queues) hasWorker(job uint32, member string) bool {
 	_, ok := qs.workers.Get(table.PairOf(job, member))
 	return ok
 }
 
 func (e *Edit) addWorker(member string) {
-	if e.format >= 2 && !e.qs.HasWorker(e.head.Job, member) {
+	if e.format >= 2 && !e.qs.hasWorker(e.head.Job, member) {
 		e.qs.workers.Put(table.PairOf(e.head.Job, member), knownWorker{e.head.Job, member})
 		e.saveHead()
 	}
@@ -54,41 +53,6 @@ func (e *Edit) RemoveWorker(member string) {
 		e.saveHead()
 	}
 }
-
-// skips reports whether a claim leaves to others the tasks that have failed on a set.
-func (qs *Queues) skips(op api.ClaimTasks, failedOn memberSet) bool {
-	if op.SkipFailed && failedOn.has(op.Member) {
-		for member := range table.Under(qs.workers, op.Job, "") {
-			if !failedOn.has(member) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// next returns the task that a claim would take, or nil.
-func (qs *Queues) next(op api.ClaimTasks) (t *task) {
-	if id, ok := qs.order.first(op.Job); ok {
-		t = qs.find(op.Job, id)
-	}
-	for position, front := range table.Under(qs.failed.fronts, op.Job, 0) {
-		if t != nil && t.Position < position {
-			break
-		}
-		if !qs.skips(op, front.failedOn) {
-			t = qs.find(op.Job, front.id)
-			break
-		}
-	}
-	if t != nil && op.Ahead && t.NeverAhead {
-		return nil
-	}
-	return t
-}
-
-// HasTaskFor reports whether a claim would take a task, unless the queue is draining.
-func (qs *Queues) HasTaskFor(op api.ClaimTasks) bool { return qs.next(op) != nil }
 
 // A failedIndex orders pending tasks in a line for each set of workers that they have
 // failed on, so that a claim passes over a whole line in one step.
