@@ -8,6 +8,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/launch/run"
 )
 
 // poolFlags is embedded by the commands that create their job if it is missing.
@@ -26,6 +27,9 @@ func (f poolFlags) job(ctx context.Context, cl *client.Client) (uint32, error) {
 	}
 	if err == nil && job.State.Closed() {
 		err = fmt.Errorf("job %q has %s; use another name, or delete the job", f.Job, job.State)
+	}
+	if err == nil {
+		err = run.RefuseLaunched(ctx, cl, job)
 	}
 	return job.Job, err
 }
