@@ -40,8 +40,8 @@ type link struct {
 
 // run returns the launcher's outcome, once the remote shell has ended.
 func (l *link) run(ctx context.Context, s setup) error {
-	complaints := &lineBuffer{pass: l.relayNotes}
-	defer complaints.flush()
+	complaints := proc.NewLines(l.relayNotes)
+	defer complaints.Close()
 	cmd := l.Reach.command(l.host, l.program, Command)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C must not cut the link while the children stop
 	cmd.Stderr, cmd.WaitDelay = complaints, hangUpTime

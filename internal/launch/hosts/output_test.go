@@ -2,29 +2,11 @@ package hosts
 
 import (
 	"bufio"
-	"fmt"
 	"io"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 )
-
-func TestOutputGoesInWholeLinesOrAfterAWhile(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var got []string
-		b := &lineBuffer{pass: func(p []byte) { got = append(got, string(p)) }}
-		for _, piece := range []string{"a", "b\nc", "\n10%\rName? "} {
-			fmt.Fprint(b, piece)
-		}
-		time.Sleep(2 * linePatience)
-		fmt.Fprint(b, "end")
-		b.flush()
-		if want := []string{"ab\n", "c\n10%\r", "Name? ", "end"}; !slices.Equal(got, want) {
-			t.Fatalf("got %q; want %q", got, want)
-		}
-	})
-}
 
 func TestOutputWaitsForASlowStarterButNotForASilentOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

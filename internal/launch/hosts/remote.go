@@ -74,13 +74,13 @@ func (r *remote) run(ctx context.Context, conn Connection) error {
 		&files.Stderr: func(p []byte) report { return report{Stderr: p} },
 		&files.Notes:  func(p []byte) report { return report{Notes: p} },
 	} {
-		lines := &lineBuffer{pass: func(p []byte) { r.sendOutput(wrap(p)) }}
+		lines := proc.NewLines(func(p []byte) { r.sendOutput(wrap(p)) })
 		pipe, finish, err := proc.PipeTo(lines)
 		if err != nil {
 			return err
 		}
 		*file = pipe
-		defer lines.flush()
+		defer lines.Close()
 		defer finish()
 	}
 
