@@ -59,8 +59,8 @@ func (c *runCmd) replaceSlots() {
 	}
 }
 
-func (c *runCmd) runOnHosts(ctx context.Context, cl *client.Client, cfg run.Spec) error {
-	return printed(hosts.Run(ctx, cl, hosts.Config{
+func (c *runCmd) runOnHosts(ctx context.Context, _ *client.Client, cfg run.Spec) error {
+	return printed(hosts.Run(ctx, hosts.Config{
 		Hosts: c.list, Reach: hosts.Shell(c.Rsh), Version: nsd.Version(), Connection: &hostConnection{c.connection}, Launcher: cfg, Files: ownFiles,
 	}))
 }

@@ -1,9 +1,11 @@
 package hosts
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -28,10 +30,19 @@ empty) command=/nowhere/nsd ;;
 older) command="echo nsd-launcher v0.0.1" ;;
 deaf) exec </dev/null ;;
 chatty) printf 'Welcome!' ;;
+gpu) own="ROCR_VISIBLE_DEVICES=2,3 SLURM_JOB_ID=7" ;;
+busy*) mkdir "refused-$host" 2>/dev/null && exit 255 ;;
+far) command="$command | sh -c 'echo \$\$ >\"\$0\"; exec cat' \"\$TMPDIR/../../cable\"" ;;
 esac
 mkdir -p "tmp/$host"
-exec env -i HOME="$host" TMPDIR="$PWD/tmp/$host" /bin/sh -c "cd /; exec $command"
+exec env -i $own HOME="$host" TMPDIR="$PWD/tmp/$host" /bin/sh -c "cd /; exec $command"
 `
+
+func TestMain(m *testing.M) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // or else, under nohup, commands would ignore it too
+	_ = flag.Set("test.parallel", "8")                     // as these tests mostly wait
+	m.Run()
+}
 
 // A fixture is a folder in which commands run.
 type fixture struct {
@@ -103,6 +114,15 @@ func (f *fixture) awaitLines(name string, n int) {
 		}
 		return nil
 	})
+}
+
+// signalPID sends one to the process whose ID is in a file.
+func (f *fixture) signalPID(name string, sig syscall.Signal) {
+	f.Helper()
+	f.awaitLines(name, 1)
+	pid, err := strconv.Atoi(strings.TrimSpace(f.read(name)))
+	f.check(err)
+	f.check(syscall.Kill(pid, sig))
 }
 
 // leavesNothing waits for the processes in the file pids, and all temporary files, to go.
@@ -205,4 +225,15 @@ func (p *proc) fails(code int, message string) {
 	p.Helper()
 	p.exits(code)
 	p.has("standard error", read(p.stderr), message)
+}
+
+// says waits for a message.
+func (p *proc) says(message string) {
+	p.Helper()
+	testcluster.Eventually(p, fmt.Sprintf("the message %q", message), func() error {
+		if text := read(p.stderr); !strings.Contains(text, message) {
+			return fmt.Errorf("standard error is %.1000q", text)
+		}
+		return nil
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -42,6 +41,18 @@ func TestWhatReachesTheHosts(t *testing.T) {
 		p := f.start(cmd)
 		p.exits(0)
 		f.equal("the arguments", read(p.stdout), "<"+strings.Join(args, "><")+">")
+	})
+	run("each host's own GPUs and Slurm job", func(f *fixture) {
+		const show = "echo $HOME cuda=$CUDA_VISIBLE_DEVICES rocr=$ROCR_VISIBLE_DEVICES job=$SLURM_JOB_ID node=$SLURMD_NODENAME"
+		f.env = append(f.env, "CUDA_VISIBLE_DEVICES=0", "ROCR_VISIBLE_DEVICES=0", "SLURM_JOB_ID=")
+		f.equal("with the user's choice", f.nsd("run --job chosen --hosts a,gpu --rsh ./rsh -- sh -c", show).exits(0),
+			"a cuda=0 rocr=0 job= node=\ngpu cuda= rocr=2,3 job=7 node=\n")
+		f.env = append(f.env, "SLURM_JOB_ID=1", "SLURMD_NODENAME=login")
+		f.equal("with Slurm's", f.nsd("run --job given --hosts a,gpu --rsh ./rsh -- sh -c", show).exits(0),
+			"a cuda= rocr= job= node=\ngpu cuda= rocr=2,3 job=7 node=\n")
+	})
+	run("a range of hosts behind a busy jump host", func(f *fixture) {
+		f.equal("the output", f.nsd("run --job busy --hosts busy[1-8],a --rsh ./rsh -- sh -c", "[ $RANK != 7 ] || echo $HOME").exits(0), "busy8\n")
 	})
 	run("whole lines", func(f *fixture) {
 		const lines = 3000
@@ -105,6 +116,15 @@ func TestHowAJobEnds(t *testing.T) {
 		f.has("the job", f.nsd("job get --json interrupted").exits(0), `"canceled":true`)
 		f.leavesNothing()
 	})
+	run("a second Ctrl-C kills", func(f *fixture) {
+		p := f.nsd("run --job deaf --hosts a,b --rsh ./rsh --grace 1h -- sh -c", "trap '' TERM; echo $$ >>pids; echo >>started; exec sleep 600")
+		f.awaitLines("started", 2)
+		p.signal(syscall.SIGINT)
+		p.says("have 1h0m0s to stop, and another Ctrl-C kills them")
+		p.signal(syscall.SIGINT)
+		p.fails(1, "was canceled")
+		f.leavesNothing()
+	})
 	for _, sig := range []syscall.Signal{syscall.SIGKILL, syscall.SIGHUP} {
 		run("it outlives its starter's "+sig.String(), func(f *fixture) {
 			job := "orphan-" + sig.String()
@@ -125,9 +145,7 @@ func TestHowAJobEnds(t *testing.T) {
 		p := f.nsd("run --job elastic --hosts a,b,down --nodes 1:2 --settle 200ms --rsh ./rsh -- sh -c",
 			`if [ $WORLD_SIZE = 1 ]; then [ -e started ] && exec echo alone; exec sleep 600; fi; `+forever)
 		f.awaitLines("started", 2)
-		pid, err := strconv.Atoi(strings.TrimSpace(f.read("launcher-0")))
-		f.check(err)
-		f.check(syscall.Kill(pid, syscall.SIGKILL))
+		f.signalPID("launcher-0", syscall.SIGKILL)
 		f.has("the output", p.exits(0), "alone\n")
 		p.fails(0, "going on without it")
 		p.fails(0, "the launcher or its connection was lost")

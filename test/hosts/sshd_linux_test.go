@@ -88,7 +88,7 @@ func newNetwork(t *testing.T) (login, a, b machine) {
 	keys := t.TempDir() // with a path that needs no quotes
 	f.start(testcluster.CommandOf("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", keys+"/key")).exits(0)
 	f.check(os.WriteFile(keys+"/known", []byte("* "+read(keys+"/key.pub")), 0o600))
-	f.write("ssh_config", fmt.Sprintf("IdentityFile %s/key\nIdentityAgent none\nUserKnownHostsFile %[1]s/known\n"+
+	f.write("ssh_config", fmt.Sprintf("IdentityFile %s/key\nIdentityAgent none\nRequestTTY force\nUserKnownHostsFile %[1]s/known\n"+
 		"Host a\nHostName 10.0.0.2\nHost b\nHostName 10.0.0.3\n", keys))
 	f.write("sshd_config", fmt.Sprintf("HostKey %s/key\nAuthorizedKeysFile %[1]s/key.pub\nStrictModes no\nPidFile none\n"+
 		"PasswordAuthentication no\nUsePAM yes\n", keys))
@@ -142,6 +142,12 @@ rank 2 of 3: sum 3, app 0, 1 on this node
 	f.has("nsd ps", login.run(nsd, "ps").exits(0), "orphan")
 	login.run(nsd, "job", "cancel", "orphan").exits(0)
 	f.leavesNothing()
+
+	f.write("wrapper", "#!/bin/sh\nexec ssh -F ssh_config \"$@\"")
+	p = mpiexec("-hosts a --rsh ./wrapper true")
+	if p.fails(1, "give ssh the option -T"); strings.Contains(read(p.stderr), "FI_PROVIDER") {
+		t.Fatal("a terminal has shown the environment")
+	}
 
 	a.sh("cp ranks /run/only-on-a")
 	mpiexec("-hosts a,b /run/only-on-a").fails(1, `cannot start the job on b: cannot start "/run/only-on-a"`)

@@ -2,97 +2,118 @@ package hosts
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"syscall"
 	"time"
 
-	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/launch/run"
 )
 
-// An outcome is what the starter has learned of the job's end.
-type outcome struct {
-	succeeded bool  // a launcher has exited with 0, which it does only if the whole job has succeeded
+// A tally is what the starter has learned of the job's end.
+type tally struct {
+	succeeded bool  // a launcher has said so, which it does only of the whole job
 	failure   error // of the job, as the first launcher put it
+	dropout   error // of the first launcher that has ended for a reason of its own
 	stopped   error // why the starter has ended the job
+	dropped   error // output that a host could not deliver
+
+	nodes, heard uint32  // the size of the generation that has succeeded, and how many of it have said so
+	lost         []*link // those whose launchers have not told how they ended
 }
 
-func (o outcome) isKnown() bool { return o.succeeded || o.failure != nil || o.stopped != nil }
+func (t *tally) isKnown() bool { return t.succeeded || t.failure != nil || t.stopped != nil }
+
+// add counts a link that has ended, and reports whether its error is just that host's.
+func (t *tally) add(l *link) (isOwn bool) {
+	if l.end.Nodes > 0 {
+		t.nodes, t.heard = l.end.Nodes, t.heard+1
+	}
+	switch {
+	case l.err == nil:
+		t.succeeded = true
+	case errors.Is(l.err, proc.ErrOutputLost):
+		t.succeeded, t.dropped = true, cmp.Or(t.dropped, fmt.Errorf("%s: %w", l.host.Name, l.err))
+	case errors.As(l.err, new(*run.Outcome)):
+		t.failure = cmp.Or(t.failure, l.err)
+	case errors.As(l.err, new(lostError)):
+		t.lost = append(t.lost, l)
+		return true
+	default:
+		t.dropout = cmp.Or(t.dropout, fmt.Errorf("on %s: %w", l.host.Name, l.err))
+		return true
+	}
+	return false
+}
+
+// outcome is nil only if the job has succeeded, with all its input, and all its output has arrived.
+// A host that is lost with its launcher takes nothing along: the job has started again without it.
+func (t *tally) outcome(job string, first *link) error {
+	switch {
+	case !t.isKnown() && len(t.lost) > 0:
+		return fmt.Errorf("no launcher of job %q is in touch; nsd ps shows whether it goes on", job)
+	case !t.succeeded:
+		return cmp.Or(t.failure, t.stopped, fmt.Errorf("job %q failed: %w", job, t.dropout))
+	case len(t.lost) > 0 && t.heard < max(t.nodes, 1):
+		return fmt.Errorf("job %q has succeeded, but %w with the connection to %s", job, proc.ErrOutputLost, names(t.lost))
+	case first.hasInput.Load() && first.end.Nodes == 0:
+		return fmt.Errorf("job %q has ended without its standard input, which went to %s", job, first.host.Name)
+	}
+	return t.dropped
+}
 
 // follow returns when every launcher has ended or is out of reach.
-func (s *starter) follow(ctx context.Context) error {
-	var o outcome
+func (s *starter) follow() error {
+	var t tally
+	var giveUp <-chan time.Time
 	heartbeat := time.NewTicker(heartbeatInterval)
 	defer heartbeat.Stop()
 	for len(s.links) > 0 {
 		select {
-		case l := <-s.ended:
-			s.links = without(s.links, l)
-			s.noteEnd(ctx, l, &o)
+		case e := <-s.events:
+			if e.answer != nil {
+				t.stopped = fmt.Errorf("the launchers were told to stop, as job %q cannot be canceled: %w", s.Launcher.Job, e.answer.Err)
+			} else if s.links = without(s.links, e.link); t.add(e.link) {
+				s.goOnWithout(e.link, &t)
+			}
 		case <-heartbeat.C:
 			for _, l := range s.links {
-				// The shell to a host that has lost power may never end.
-				if l.send(order{}); l.silence.Add(1) > maxMissedHeartbeats && o.isKnown() {
+				if l.heartbeat() && t.isKnown() { // the shell to a host that has lost power may never end
 					l.hangUp()
 				}
 			}
-		case <-s.readerGone:
-			if !o.isKnown() {
-				o.stopped = s.cancel(ctx)
+		case <-s.unread:
+			if !t.isKnown() {
+				s.cancel(&t)
 			}
 		case sig := <-s.signals:
 			switch {
 			case !asksToStop(sig):
 				s.sendAll(order{Signal: sig.(syscall.Signal)})
-			case o.stopped != nil:
-				return fmt.Errorf("%w; not waiting for %s to stop", o.stopped, names(s.links))
-			default:
-				o.stopped = s.cancel(ctx)
+			case t.stopped == nil:
+				s.Notef("canceling job %q; its children have %v to stop, and another Ctrl-C kills them", s.Launcher.Job, s.Launcher.Grace)
+				s.cancel(&t)
+			case sig != syscall.SIGTERM && giveUp == nil:
+				s.sendAll(order{Kill: true})
+				giveUp = time.After(2 * hangUpTime)
 			}
+		case <-giveUp:
+			return fmt.Errorf("%w; not waiting for %s to stop", t.stopped, names(s.links))
 		}
 	}
-	if o.succeeded {
-		return nil
-	}
-	return cmp.Or(o.failure, o.stopped, fmt.Errorf("no launcher of job %q is in touch; nsd ps shows whether it goes on", s.Launcher.Job))
+	return t.outcome(s.Launcher.Job, s.first)
 }
 
-func isAboutJob(err error) bool { return errors.As(err, new(*run.Outcome)) }
-
-func (s *starter) noteEnd(ctx context.Context, l *link, o *outcome) {
-	switch needed := int(s.Launcher.MinNodes); {
-	case l.err == nil:
-		o.succeeded = true
-	case isAboutJob(l.err):
-		o.failure = cmp.Or(o.failure, l.err)
-	case !o.isKnown() && len(s.links) < needed && needed <= len(s.Hosts):
-		// If the job has yet to form, the others would wait for this one in vain.
-		if job, err := s.client.Job(ctx, s.job); err == nil && job.State == api.Forming && job.Generation == 1 {
-			why := fmt.Sprintf("on %s: %.1000s", l.host.Name, l.err)
-			if _, err := s.client.Abort(ctx, s.job, why); err == nil { // or else their join times out
-				o.failure = fmt.Errorf("job %q failed: %s", s.Launcher.Job, why)
-			}
-		}
+// goOnWithout fails a job that has yet to form, if the others would wait for this host in vain.
+func (s *starter) goOnWithout(l *link, t *tally) {
+	s.Notef("%s: %v", l.host.Name, l.err)
+	if needed := int(s.Launcher.MinNodes); !t.isKnown() && len(s.links) < needed && needed <= len(s.Hosts) {
+		s.sendAll(order{Abort: fmt.Sprintf("on %s: %.1000s", l.host.Name, l.err)})
 	}
 }
 
-// cancel ends the job or, if the cluster is out of reach, its launchers. It returns the outcome to report.
-func (s *starter) cancel(ctx context.Context) error {
-	_, err := s.client.CancelJob(ctx, s.job)
-	if err != nil && !errors.Is(err, api.Unavailable) && !errors.Is(err, api.OutcomeUnknown) {
-		_, err = s.client.Abort(ctx, s.job, "it was canceled") // all that a cluster at format 1 can do
-	}
-	if err != nil {
-		s.sendAll(order{Signal: syscall.SIGTERM})
-		return fmt.Errorf("the launchers were told to stop, as job %q cannot be canceled: %w", s.Launcher.Job, err)
-	}
-	return fmt.Errorf("job %q was canceled", s.Launcher.Job)
-}
-
-func (s *starter) sendAll(o order) {
-	for _, l := range s.links {
-		l.send(o)
-	}
+func (s *starter) cancel(t *tally) {
+	t.stopped = &run.Outcome{Job: s.Launcher.Job, Kind: run.Canceled}
+	s.sendAll(order{Cancel: true})
 }

@@ -1,7 +1,6 @@
 package hosts
 
 import (
-	"bufio"
 	"io"
 	"testing"
 	"testing/synctest"
@@ -18,7 +17,7 @@ func TestOutputWaitsForASlowStarterButNotForASilentOne(t *testing.T) {
 				u.sendOutput(report{Stdout: []byte("line\n")})
 			}
 		}()
-		for range 10 * maxMissedHeartbeats {
+		for range 10 * maxMissed {
 			time.Sleep(heartbeatInterval)
 			u.heartbeat()
 		}
@@ -28,21 +27,10 @@ func TestOutputWaitsForASlowStarterButNotForASilentOne(t *testing.T) {
 		default:
 		}
 
-		<-sent
-		notes := make(chan string)
-		go func() {
-			var text string
-			for decode, r := newDecoder(bufio.NewReader(starter)), new(report); decode(r) == nil && !r.Ended; r = new(report) {
-				text += string(r.Notes)
-			}
-			notes <- text
-		}()
-		synctest.Wait()
-		u.heartbeat()
-		u.heartbeat()
-		u.queue <- report{Ended: true}
-		if got := <-notes; got != "output was dropped while this command was suspended or cut off\n" {
-			t.Fatalf("the starter that came back was told %q", got)
+		if <-sent; !u.dropped.Load() {
+			t.Fatal("the loss of output went unnoticed")
 		}
+		starter.Close()
+		u.queue <- report{End: &end{}}
 	})
 }

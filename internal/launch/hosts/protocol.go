@@ -1,8 +1,8 @@
 // Package hosts starts a job's launchers on many hosts, and gathers their output.
 //
-// The starter, [Run], runs nsd on each host through a remote shell, where it calls
-// [Serve]. All else travels over the shell's standard input and output, so that no
-// argument is quoted for a shell or shown in the remote shell's command line.
+// The starter, [Run], runs nsd on each host by some [Reach], and there it calls [Serve].
+// All else travels over that process's standard input and output, so that no argument is
+// quoted for a shell or shown in a command line. Only the hosts talk to the cluster.
 // No launcher takes part before every host has said that it is ready. From then on
 // they need only the cluster, and go on without the starter.
 package hosts
@@ -10,12 +10,15 @@ package hosts
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"io"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/launch/run"
 )
 
@@ -26,49 +29,107 @@ const (
 	// whatever the user's login scripts have printed.
 	greeting = "nsd-launcher "
 
-	heartbeatInterval = 5 * time.Second
-	// maxMissedHeartbeats is when either side stops waiting for the other.
-	maxMissedHeartbeats = 3
+	heartbeatInterval = 3 * time.Second
+	// maxSilence is when either side stops waiting for the other.
+	maxSilence = 5 * heartbeatInterval
 )
 
-// A setup is the first message to a host. The cluster's connection settings follow, and then orders.
+// A setup is the first message to a host, which answers once it can run the programs.
+// The cluster's connection settings follow, and then orders.
 type setup struct {
+	Host     string
 	Dir      string
 	Env      []string
-	HasInput bool
+	Input    inputKind
 	Launcher run.Spec
 }
 
 // An order is a message from the starter. An empty one is a heartbeat.
 type order struct {
-	Join     *uint32 // the ID of the job
-	Signal   syscall.Signal
-	Input    []byte // the next comes once this is reported as taken
-	EndInput bool
+	// The first three come in this order, and only the first host creates the job.
+	Connect bool    // is answered
+	Create  bool    // is answered with the job
+	Join    *uint32 // the job's ID
+
+	Cancel bool   // the job; is answered only if that fails
+	Abort  string // the job for this reason, if it has yet to form
+	Kill   bool   // the children, which are being stopped
+	Signal syscall.Signal
+	Input  *piece
 }
 
 // A report is a message from a host. An empty one answers a heartbeat.
 type report struct {
-	Ready                 bool
 	Stdout, Stderr, Notes []byte
 	TookInput             bool
-	Ended                 bool // this is the last
-	Error                 string
-	Outcome               *run.Outcome // if the error is the whole job's
-	Unreachable           bool         // the error is that no server answered
+	Answer                *answer
+	End                   *end // the last
+}
+
+// An answer says that an order has been carried out.
+type answer struct {
+	Job uint32
+	Err *remoteError // of a cancel; other failures end the host
+}
+
+// An end is how a launcher has ended.
+type end struct {
+	Err *remoteError
+	// Nodes is the size of the generation in which the job has succeeded, if this host was part of it.
+	Nodes uint32
+}
+
+// A remoteError is an error on its way from a host, with all that the starter decides by.
+type remoteError struct {
+	Text        string
+	Outcome     *run.Outcome // if it is the whole job's
+	Unreachable bool         // no server has answered
+	OutputLost  bool
+}
+
+func newRemoteError(err error) *remoteError {
+	if err == nil {
+		return nil
+	}
+	outcome, _ := errors.AsType[*run.Outcome](err)
+	unreachable := errors.Is(err, api.Unavailable) || errors.Is(err, api.OutcomeUnknown)
+	return &remoteError{err.Error(), outcome, unreachable, errors.Is(err, proc.ErrOutputLost)}
+}
+
+func (e *remoteError) Error() string { return e.Text }
+
+func (e *remoteError) Unwrap() error {
+	switch {
+	case e.Outcome != nil:
+		return e.Outcome
+	case e.Unreachable:
+		return api.Unavailable
+	case e.OutputLost:
+		return proc.ErrOutputLost
+	}
+	return nil
 }
 
 // msgpack, unlike JSON, keeps text that is not UTF-8 and, unlike gob, a pointer to zero.
 var msgpack codec.MsgpackHandle
 
-// newEncoder returns a function that writes one message.
+// newEncoder returns a function that writes one message, and a line end: srun holds back what has none.
 func newEncoder(w io.Writer) func(message any) error {
 	buffered := bufio.NewWriter(w)
 	encoder := codec.NewEncoder(buffered, &msgpack)
-	return func(message any) error { return cmp.Or(encoder.Encode(message), buffered.Flush()) }
+	return func(message any) error {
+		return cmp.Or(encoder.Encode(message), buffered.WriteByte('\n'), buffered.Flush())
+	}
 }
 
 // newDecoder returns a function that reads one message.
 func newDecoder(r *bufio.Reader) func(message any) error {
-	return codec.NewDecoder(r, &msgpack).Decode
+	decoder := codec.NewDecoder(r, &msgpack)
+	return func(message any) error {
+		if err := decoder.Decode(message); err != nil {
+			return err
+		}
+		_, err := r.Discard(1)
+		return err
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 )
 
@@ -13,8 +14,11 @@ type Reach interface {
 	command(h Host, program string, args ...string) *exec.Cmd
 	// name is what the user knows that command as.
 	name() string
-	// explain returns why it has ended with this code before nsd ran, if that is not a lack of nsd.
-	explain(exitCode int) string
+	// maxLogins is how many of those commands may be starting at once.
+	maxLogins() int
+	// explain has advice for a command that has ended before nsd ran, unless nsd is missing.
+	// refused says that a server on the way may just have been busy.
+	explain(exitCode int) (advice string, refused bool)
 }
 
 // A Shell reaches hosts through a remote shell, run as SHELL HOST COMMAND. The empty one is ssh.
@@ -25,18 +29,25 @@ func (s Shell) command(h Host, program string, args ...string) *exec.Cmd {
 	if s == "" && h.Name == "localhost" {
 		return exec.Command(program, args...)
 	}
+	shell := cmp.Or(s, "ssh")
+	if filepath.Base(s.name()) == "ssh" { // whatever its configuration says, make no terminal and forward no X11
+		shell += " -T -x"
+	}
 	remote := "'" + strings.ReplaceAll(program, "'", `'\''`) + "' " + strings.Join(args, " ")
-	return exec.Command("/bin/sh", "-c", fmt.Sprintf(`exec %s "$@"`, cmp.Or(s, "ssh")), "sh", h.Name, remote)
+	return exec.Command("/bin/sh", "-c", fmt.Sprintf(`exec %s "$@"`, shell), "sh", h.Name, remote)
 }
 
 func (s Shell) name() string { return append(strings.Fields(string(s)), "ssh")[0] }
 
-func (s Shell) explain(exitCode int) string {
+// maxLogins stays below sshd's MaxStartups of 10, as all may go through one jump host.
+func (Shell) maxLogins() int { return 8 }
+
+func (s Shell) explain(exitCode int) (advice string, refused bool) {
 	switch _, missing := exec.LookPath(s.name()); {
 	case missing != nil && !strings.ContainsAny(s.name(), `'"\$~`): // or else sh has made another word of it
-		return fmt.Sprintf("this machine cannot run %s; install it, or give another --rsh", s.name())
+		return fmt.Sprintf("this machine cannot run %s; install it, or give another --rsh", s.name()), false
 	case exitCode == 255: // which ssh keeps for its own failures
-		return "the host must be reachable, with a login that asks no questions"
+		return "the host must be reachable, with a login that asks no questions", true
 	}
-	return ""
+	return "", false
 }

@@ -8,14 +8,15 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/launch/run"
 )
+
+// slowStart is when the starter says which hosts it waits for.
+const slowStart = 5 * time.Second
 
 // Config describes a job on many hosts.
 type Config struct {
@@ -32,153 +33,162 @@ type Config struct {
 type starter struct {
 	Config
 	*proc.Console
-	client    *client.Client
-	program   string // the path of nsd
-	job       uint32
-	following atomic.Bool // the launchers are in the job, and the user wants to know how they end
 
-	links        []*link // those that have not ended, in the order of the hosts
-	ready, ended chan *link
-	signals      chan os.Signal
-	readerGone   chan struct{}
+	links   []*link // those that have not ended, in the order of the hosts
+	first   *link   // which gets standard input
+	vital   *link   // which the job cannot start without
+	events  chan event
+	signals chan os.Signal
+	unread  chan struct{} // gets one when the reader of the output has gone
 }
 
 // Run starts a launcher on each host, and prints and returns the job's outcome.
-func Run(ctx context.Context, cl *client.Client, cfg Config) (err error) {
+func Run(ctx context.Context, cfg Config) error {
 	s := &starter{
-		Config: cfg, Console: proc.NewConsole(cfg.Files), client: cl, signals: make(chan os.Signal, 8), readerGone: make(chan struct{}, 1),
-		ready: make(chan *link, len(cfg.Hosts)), ended: make(chan *link, len(cfg.Hosts)),
+		Config: cfg, Console: proc.NewConsole(cfg.Files),
+		events: make(chan event, 2*len(cfg.Hosts)), signals: make(chan os.Signal, 8), unread: make(chan struct{}, 1),
 	}
+	s.OnReaderGone = func(error) { s.unread <- struct{}{} }
 	// SIGHUP is left out: the job must outlive a terminal that closes.
-	signal.Notify(s.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	stopSignals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT}
+	stopping, release := signal.NotifyContext(ctx, stopSignals...)
+	defer release()
+	signal.Notify(s.signals, append(stopSignals, syscall.SIGUSR1, syscall.SIGUSR2)...)
 	defer signal.Stop(s.signals)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signal.Ignore(syscall.SIGTTIN) // in the background, a terminal's input ends instead of suspending us
 
-	s.OnReaderGone = func(error) { s.readerGone <- struct{}{} }
-	stopping, release := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-	defer release()
-	defer func() { err = s.Close(stopping, err) }()
-	defer s.hangUpAll()
-	if err := s.connect(ctx); err != nil {
-		return err
+	err := s.start(ctx)
+	if err == nil {
+		err = s.follow()
 	}
-	if err := s.awaitReady(); err != nil {
-		return err
-	}
-	if err := s.start(ctx); err != nil {
-		return err
-	}
-	return s.follow(ctx)
+	s.hangUpAll()
+	return s.Close(stopping, err)
 }
 
-// connect starts the remote shells.
-func (s *starter) connect(ctx context.Context) (err error) {
-	if s.program, err = os.Executable(); err != nil {
+// start creates the job once every host is ready, and tells the launchers to join it.
+func (s *starter) start(ctx context.Context) error {
+	kind, input := openInput(s.Files.Stdin)
+	if err := s.dialAll(ctx, kind); err != nil {
 		return err
 	}
-	common := setup{Env: sharedEnvironment(), Launcher: s.Launcher}
-	if common.Dir, err = os.Getwd(); err != nil {
+	if kind == fileInput {
+		s.vital = s.first
+		go s.first.sendInput(input)
+	}
+	if _, err := s.ask(s.links, order{}); err != nil {
 		return err
 	}
-	firstRank := 0
-	for i, h := range s.Hosts {
-		own := common
-		own.HasInput, own.Launcher.Procs, own.Launcher.IP = i == 0 && s.hasInput(), uint32(h.Slots), h.IP
-		if s.isWholeJob() {
-			own.Launcher.Rank = new(uint32(i))
-			if mpiexec := s.Launcher.MPIExec; mpiexec != nil {
-				own.Launcher.MPIExec = new(*mpiexec)
-				own.Launcher.MPIExec.FirstRank = new(firstRank)
-			}
-		}
-		firstRank += h.Slots
-		ctx, hangUp := context.WithCancel(ctx)
-		l := &link{
-			starter: s, host: h, hangUp: hangUp,
-			orders: make(chan order, 16), tookInput: make(chan struct{}, 1), closed: make(chan struct{}),
-		}
-		s.links = append(s.links, l)
-		go func() {
-			if l.err = l.run(ctx, own); l.err != nil && l.wasReady && s.following.Load() && !isAboutJob(l.err) {
-				s.Notef("%s: %v", l.host.Name, l.err)
-			}
-			close(l.closed)
-			s.ended <- l
-		}()
+	if _, err := s.ask(s.links, order{Connect: true}); err != nil {
+		return err
+	}
+	created, err := s.askFirst(order{Create: true})
+	if err != nil {
+		return err
+	}
+	s.sendAll(order{Join: &created.Job})
+	if kind > fileInput {
+		go s.first.sendInput(input)
 	}
 	return nil
 }
 
-// isWholeJob reports whether the job has just the nodes that this command starts.
-func (s *starter) isWholeJob() bool {
-	return s.Launcher.MinNodes == s.Launcher.MaxNodes && int(s.Launcher.MinNodes) == len(s.Hosts)
+func (s *starter) dialAll(ctx context.Context, input inputKind) error {
+	dialer, err := newDialer(s.Reach, s.Version, len(s.Hosts))
+	if err != nil {
+		return err
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	env, firstRank := sharedEnvironment(), 0
+	for i, h := range s.Hosts {
+		ctx, hangUp := context.WithCancel(ctx)
+		l := &link{
+			host: h, dialer: dialer, console: s.Console, events: s.events, hangUp: hangUp,
+			orders: make(chan order, 16), tookInput: make(chan struct{}, 1), closed: make(chan struct{}),
+		}
+		go l.run(ctx, setup{Host: h.Name, Dir: dir, Env: env, Input: input, Launcher: s.launcher(i, firstRank)}, s.Connection)
+		s.links, input, firstRank = append(s.links, l), noInput, firstRank+h.Slots
+	}
+	s.first = s.links[0]
+	return nil
 }
 
-func (s *starter) hasInput() bool {
-	input, errInput := s.Files.Stdin.Stat()
-	null, errNull := os.Stat(os.DevNull)
-	return errInput == nil && errNull == nil && !os.SameFile(input, null)
+// launcher returns what a host runs. If the job has just these hosts, their ranks follow their order.
+func (s *starter) launcher(host, firstRank int) run.Spec {
+	spec := s.Launcher
+	spec.Procs, spec.IP = uint32(s.Hosts[host].Slots), s.Hosts[host].IP
+	if spec.MinNodes == spec.MaxNodes && int(spec.MinNodes) == len(s.Hosts) {
+		spec.Rank = new(uint32(host))
+		if spec.MPIExec != nil {
+			spec.MPIExec = new(*spec.MPIExec)
+			spec.MPIExec.FirstRank = &firstRank
+		}
+	}
+	return spec
 }
 
-// awaitReady goes on without a host only if the job needs fewer than are left.
-func (s *starter) awaitReady() error {
-	waiting := slices.Clone(s.links)
-	slow, late := time.After(heartbeatInterval), time.After(s.Launcher.JoinTimeout)
+// askFirst asks one host after another, until one has answered.
+func (s *starter) askFirst(o order) (a *answer, err error) {
+	for a == nil && err == nil {
+		a, err = s.ask(s.links[:1], o)
+	}
+	return a, err
+}
+
+// ask gives hosts an order, and returns the last of their answers. It goes on without
+// a host only if the job needs no more than are left.
+func (s *starter) ask(links []*link, o order) (last *answer, _ error) {
+	waiting := slices.Clone(links)
+	for _, l := range waiting {
+		l.send(o)
+	}
+	slow, late := time.After(slowStart), time.After(s.Launcher.JoinTimeout)
 	for len(waiting) > 0 {
 		select {
-		case l := <-s.ready:
-			waiting = without(waiting, l)
-		case l := <-s.ended:
-			waiting, s.links = without(waiting, l), without(s.links, l)
-			err := fmt.Errorf("cannot start the job on %s: %w", l.host.Name, l.err)
-			if len(s.links) < int(s.Launcher.MinNodes) {
-				return err
+		case e := <-s.events:
+			if waiting = without(waiting, e.link); e.answer != nil {
+				last = e.answer
+				continue
+			}
+			s.links = without(s.links, e.link)
+			err := fmt.Errorf("cannot start the job on %s: %w", e.host.Name, e.err)
+			if len(s.links) < int(s.Launcher.MinNodes) || e.link == s.vital || o.Create && !errors.As(err, new(lostError)) {
+				return nil, err
 			}
 			s.Notef("%v; going on without it", err)
 		case <-slow:
 			s.Notef("waiting for %s", names(waiting))
 		case <-late:
-			return fmt.Errorf("cannot start the job on %s: no answer within the join timeout of %v", names(waiting), s.Launcher.JoinTimeout)
+			return nil, fmt.Errorf("cannot start the job on %s: no answer within the join timeout of %v", names(waiting), s.Launcher.JoinTimeout)
 		case sig := <-s.signals:
 			if asksToStop(sig) {
-				return errors.New("stopped before the job was started")
+				return nil, errors.New("stopped before the job was started")
 			}
 		}
 	}
-	return nil
+	return last, nil
 }
 
-// start creates the job, and tells the launchers to join it.
-func (s *starter) start(ctx context.Context) error {
-	job, err := run.CreateJob(ctx, s.client, s.Launcher)
-	if err != nil {
-		return err
-	}
-	if s.isWholeJob() && job.Alive > 0 {
-		return fmt.Errorf("job %q is running already; end it with nsd job cancel, or use another name", s.Launcher.Job)
-	}
-	s.job = job.Job
-	s.following.Store(true)
+func (s *starter) sendAll(o order) {
 	for _, l := range s.links {
-		l.send(order{Join: &job.Job})
+		l.send(o)
 	}
-	if first := s.links[0]; first.host.Name == s.Hosts[0].Name && s.hasInput() {
-		go first.sendInput(s.Files.Stdin)
-	}
-	return nil
 }
 
 // hangUpAll leaves no remote shell behind. It does not wait for a reader of the output that is stuck.
 func (s *starter) hangUpAll() {
-	s.following.Store(false)
 	for _, l := range s.links {
 		l.hangUp()
 	}
-	late := time.After(3 * hangUpTime)
-	for range s.links {
+	for late := time.After(3 * hangUpTime); len(s.links) > 0; {
 		select {
-		case <-s.ended:
+		case e := <-s.events:
+			if e.answer == nil {
+				s.links = without(s.links, e.link)
+			}
 		case <-late:
 			return
 		}

@@ -11,17 +11,17 @@ type uplink struct {
 	queue   chan report
 	ended   chan struct{} // closed once the last report is written
 	heard   atomic.Pointer[time.Time]
-	dropped atomic.Bool
+	dropped atomic.Bool // some of the children's output
 }
 
 func newUplink(w io.Writer) *uplink {
-	u := &uplink{queue: make(chan report, 16), ended: make(chan struct{})}
+	u := &uplink{queue: make(chan report, 64), ended: make(chan struct{})}
 	u.heard.Store(new(time.Now()))
 	go func() {
 		defer close(u.ended)
 		encode := newEncoder(w)
 		for r := range u.queue {
-			if _ = encode(r); r.Ended { // after an error the starter has gone, and the job goes on
+			if _ = encode(r); r.End != nil { // after an error the starter has gone, and the job goes on
 				return
 			}
 		}
@@ -32,16 +32,13 @@ func newUplink(w io.Writer) *uplink {
 // heartbeat notes that the starter lives, and answers unless reports are on their way.
 func (u *uplink) heartbeat() {
 	u.heard.Store(new(time.Now()))
-	r := report{}
-	if u.dropped.Load() {
-		r.Notes = []byte("output was dropped while this command was suspended or cut off\n")
-	}
 	select {
-	case u.queue <- r:
-		u.dropped.CompareAndSwap(r.Notes != nil, false)
+	case u.queue <- report{}:
 	default:
 	}
 }
+
+func (u *uplink) silence() time.Duration { return time.Since(*u.heard.Load()) }
 
 // sendOutput waits for a starter that is slow, and drops what a silent one has no room for.
 func (u *uplink) sendOutput(r report) {
@@ -51,9 +48,9 @@ func (u *uplink) sendOutput(r report) {
 			return
 		default:
 		}
-		patience := maxMissedHeartbeats*heartbeatInterval - time.Since(*u.heard.Load())
+		patience := maxSilence - u.silence()
 		if patience <= 0 {
-			u.dropped.Store(true)
+			u.dropped.CompareAndSwap(false, r.Notes == nil)
 			return
 		}
 		select {
