@@ -61,14 +61,14 @@ func (c *Console) Notef(format string, args ...any) {
 	c.notes.add(chunk{data: fmt.Appendf(nil, "nsd: "+format+"\n", args...), note: true})
 }
 
-// noteLost lets the children run on: they must not die of a full disk under their log.
+// noteLost takes the outcome of a write. It lets the children run on: they must not die of a full disk under their log.
 func (c *Console) noteLost(err error) {
 	if errors.Is(err, syscall.EPIPE) {
 		c.readerGone.Do(func() { c.OnReaderGone(err) })
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.lost == nil {
+	if c.lost == nil && err != nil {
 		c.lost = fmt.Errorf("%w: %w", ErrOutputLost, err)
 		c.Notef("output is being lost: %v", err)
 	}

@@ -2,8 +2,8 @@ package proc
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -48,7 +48,20 @@ func Guard(execute func(will []byte)) {
 	}
 	// A scheduler signals every process of a job, and this one must be the last to go.
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
-	children, folders, will := readInstructions(bufio.NewReaderSize(pacedReader{os.Stdin}, 64<<10))
+	children, folders, will := map[int]bool{}, []string{}, []byte(nil)
+	pipe := json.NewDecoder(bufio.NewReaderSize(pacedReader{os.Stdin}, 64<<10))
+	for next := (instruction{}); pipe.Decode(&next) == nil; next = (instruction{}) { // until the launcher has died
+		switch {
+		case next.Watch != 0:
+			children[next.Watch] = true
+		case next.Forget != 0:
+			delete(children, next.Forget)
+		case next.Remove != "":
+			folders = append(folders, next.Remove)
+		default:
+			will = next.Will
+		}
+	}
 	for pid := range children {
 		signalSession(pid, syscall.SIGKILL)
 	}
@@ -75,36 +88,11 @@ func (r pacedReader) Read(p []byte) (int, error) {
 	return r.Reader.Read(p)
 }
 
-// readInstructions returns when the launcher has died.
-func readInstructions(pipe io.Reader) (children map[int]bool, folders []string, will []byte) {
-	children = map[int]bool{}
-	for lines := json.NewDecoder(pipe); ; {
-		switch next := new(instruction); {
-		case lines.Decode(next) != nil:
-			return children, folders, will
-		case next.Watch != 0:
-			children[next.Watch] = true
-		case next.Forget != 0:
-			delete(children, next.Forget)
-		case next.Remove != "":
-			folders = append(folders, next.Remove)
-		default:
-			will = next.Will
-		}
-	}
-}
-
 func startGuardian(env []string) (*guardian, error) {
-	self, err := executable()
-	if err != nil {
-		return nil, fmt.Errorf("cannot start %s: %w", guardianName, err)
-	}
-	cmd := &exec.Cmd{
-		Path: self, Args: []string{guardianName}, Env: append(os.Environ(), env...),
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
+	self, errSelf := executable()
+	cmd := &exec.Cmd{Path: self, Args: []string{guardianName}, Env: append(os.Environ(), env...), SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	pipe, err := cmd.StdinPipe()
-	if err == nil {
+	if err = cmp.Or(errSelf, err); err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {

@@ -100,9 +100,6 @@ func (p *pipes) output(o Output) (io.Writer, error) {
 	return theirs, nil
 }
 
-// started closes the launcher's copies of the child's ends.
-func (p *pipes) started() { CloseAll(p.theirs) }
-
 // drain copies the output that has been written so far.
 func (p *pipes) drain() {
 	for _, s := range p.streams {

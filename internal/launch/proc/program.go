@@ -105,15 +105,10 @@ func FindProgramIn(dir, name string) error {
 	if _, err := os.Stat(cmp.Or(dir, ".") + "/."); err != nil {
 		return fmt.Errorf("cannot work in the folder %.200q: %w", dir, errors.Unwrap(err))
 	}
-	return FindProgram(programIn(dir, name))
-}
-
-// programIn returns the launcher's name for the program of a child that starts in dir.
-func programIn(dir, name string) string {
-	if dir == "" || !strings.Contains(name, "/") || filepath.IsAbs(name) {
-		return name
+	if dir != "" && strings.Contains(name, "/") && !filepath.IsAbs(name) {
+		name = dir + "/" + name
 	}
-	return dir + "/" + name
+	return FindProgram(name)
 }
 
 // Resolve returns the path that a process in dir means.

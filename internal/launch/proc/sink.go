@@ -17,7 +17,7 @@ const (
 // A Sink writes to a file in the background, in order.
 type Sink struct {
 	file    *os.File
-	onError func(error) // of children's output
+	onError func(error) // gets the outcome of each write of children's output
 
 	mu      sync.Mutex
 	queue   []chunk       // the first is being written
@@ -59,31 +59,26 @@ func (s *Sink) addLocked(c chunk) {
 		s.backlog += len(c.data)
 	}
 	if s.queue = append(s.queue, c); len(s.queue) == 1 {
-		go s.writeFrom(c)
+		go s.write()
 	}
 }
 
-// writeFrom writes the first chunk, c, and all that follow until the queue is empty.
-func (s *Sink) writeFrom(c chunk) {
-	for more := true; more; c, more = s.advance() {
-		if _, err := s.file.Write(c.data); err != nil && !c.note {
-			s.onError(err)
-		}
-	}
-}
-
-func (s *Sink) advance() (next chunk, more bool) {
+// write writes the first chunk and all that follow, until the queue is empty.
+func (s *Sink) write() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if written := s.queue[0]; !written.note {
-		s.backlog -= len(written.data)
+	for ; len(s.queue) > 0; s.queue = s.queue[1:] {
+		c := s.queue[0]
+		s.mu.Unlock()
+		if _, err := s.file.Write(c.data); !c.note {
+			s.onError(err)
+		}
+		if s.mu.Lock(); !c.note {
+			s.backlog -= len(c.data)
+		}
+		close(s.wrote)
+		s.wrote = make(chan struct{})
 	}
-	close(s.wrote)
-	s.wrote = make(chan struct{})
-	if s.queue = s.queue[1:]; len(s.queue) == 0 {
-		return chunk{}, false
-	}
-	return s.queue[0], true
 }
 
 // Behind reports whether children that print to s must wait for its reader.

@@ -64,7 +64,8 @@ func (s *Supervisor) Close(outcome error) error {
 // Start starts a child. Its error says what the user can do about it.
 func (s *Supervisor) Start(c Command) (*Child, error) {
 	if c.Log != "" {
-		s.addLogs(&c)
+		s.addLog(&c.Stdout, c.Log+".out")
+		s.addLog(&c.Stderr, c.Log+".err")
 	}
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Dir, cmd.SysProcAttr = c.Dir, childAttr()
@@ -77,7 +78,7 @@ func (s *Supervisor) Start(c Command) (*Child, error) {
 	if err == nil {
 		err = s.add(ch, cmd)
 	}
-	ch.pipes.started()
+	CloseAll(ch.pipes.theirs)
 	if err != nil {
 		ch.pipes.finish()
 		return nil, startError(c.Args[0], explainMissing(cmd, err))

@@ -114,7 +114,7 @@ func (g *Generation) Start(p *Process) error {
 	return g.startLocked(p)
 }
 
-// startAll reports a child that cannot be started as one that failed.
+// startAll counts a child that cannot be started as one that failed.
 func (g *Generation) startAll() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -210,8 +210,7 @@ func (g *Generation) noteSlowStop(sig syscall.Signal) {
 	g.Notef("waiting up to %v for %s to exit after %s%s", g.Spec.Grace, who, unix.SignalName(sig), hint)
 }
 
-// stopAndWait stops the children that still run, and waits until all are gone. It
-// sends no second signal, which could cut a checkpoint short.
+// stopAndWait stops the children that still run, unless they are stopping, and waits until all are gone.
 func (g *Generation) stopAndWait() {
 	g.mu.Lock()
 	if !g.stopping && !proc.Closed(g.succeeded) {
@@ -221,9 +220,10 @@ func (g *Generation) stopAndWait() {
 	g.running.Wait()
 }
 
-// close ends the generation on this node.
-func (g *Generation) close() {
+// close ends the generation on this node. Its services end with its lifetime, once the children are gone.
+func (g *Generation) close(endLifetime func()) {
 	g.stopAndWait()
+	endLifetime()
 	g.mu.Lock()
 	deferred := g.deferred
 	g.mu.Unlock()

@@ -109,7 +109,7 @@ func (m *member) register(ctx context.Context, port string) (err error) {
 			return s, err
 		})
 		if err == nil {
-			m.unregisterOnDeath()
+			m.updateWill()
 		}
 		if !errors.Is(err, api.Conflict) || time.Now().After(giveUp) {
 			return err

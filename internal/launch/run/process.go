@@ -1,12 +1,14 @@
 package run
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/nsd/nsd/internal/launch/proc"
 )
@@ -87,4 +89,24 @@ func (v variables) setDefault(name string, value any) {
 	if _, set := os.LookupEnv(name); !set {
 		v[name] = value
 	}
+}
+
+const (
+	errorFileVariable = "TORCHELASTIC_ERROR_FILE"
+	maxErrorFileBytes = 1 << 20
+)
+
+// withException adds to err the exception that PyTorch's @record has saved at path, if any.
+func withException(err error, path string) error {
+	file, missing := os.Open(path)
+	if missing != nil {
+		return err
+	}
+	defer file.Close()
+	var saved struct{ Message struct{ Message string } }
+	if json.NewDecoder(io.LimitReader(file, maxErrorFileBytes)).Decode(&saved) != nil || saved.Message.Message == "" {
+		return err
+	}
+	line, _, _ := strings.Cut(saved.Message.Message, "\n")
+	return fmt.Errorf("%w (%.500s)", err, line)
 }

@@ -60,29 +60,22 @@ func (j *job) reformIfDegraded(ctx context.Context) error {
 // one or, if that is nil, the first that is gone. A node that has left as done
 // proves that the exit barrier was released, and so nothing must run again.
 func (j *job) restartWithout(ctx context.Context, lost *api.Member) error {
-	members, err := launch.UntilAnswered(ctx, j.notef, func() (all []api.Member, _ error) {
+	_, err := launch.UntilAnswered(ctx, j.notef, func() (api.Empty, error) {
 		for m, err := range j.client.Members(ctx, j.id()) {
-			if err != nil {
-				return nil, err
+			switch {
+			case err != nil:
+				return api.Empty{}, err
+			case m.Rank == nil || m.Generation != j.Generation:
+			case m.Done:
+				return api.Empty{}, errSucceeded
+			case m.State != api.Registered && lost == nil:
+				lost = &m
 			}
-			all = append(all, m)
 		}
-		return all, nil
+		return api.Empty{}, nil
 	})
-	if err != nil {
-		return err
-	}
-	for _, m := range members {
-		switch {
-		case m.Rank == nil || m.Generation != j.Generation:
-		case m.Done:
-			return errSucceeded
-		case m.State != api.Registered && lost == nil:
-			lost = &m
-		}
-	}
-	if lost == nil {
-		return nil // another has reformed it, and the next epoch says how
+	if err != nil || lost == nil {
+		return err // with none lost, another has reformed it, and the next epoch says how
 	}
 	return j.reform(ctx, &failure{Outcome: Outcome{Rank: new(uint32(lost.FirstSlot)), Host: lost.Host, Message: whyLost(*lost)}})
 }

@@ -198,10 +198,9 @@ func (l *launcher) runGeneration(ctx context.Context) error {
 func (l *launcher) runChildren(ctx context.Context, m api.Member) error {
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx)) // children that are stopping still need their services
 	g := l.newGeneration(lifetime, m)
-	defer g.close()
-	defer end()
-	defer g.stopAndWait()
-	l.member.cleanUpOnDeath(l.spec.Framework, m)
+	defer g.close(end)
+	l.member.will = will{Framework: l.spec.Framework, Job: m.Job, Generation: m.Generation}
+	l.member.updateWill()
 	early := context.AfterFunc(ctx, end)
 	if err := l.framework.Prepare(lifetime, g); err != nil {
 		g.Fail(nil, err)

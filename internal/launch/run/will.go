@@ -10,8 +10,7 @@ import (
 
 // A will is what the guardian of a killed launcher does in the cluster.
 type will struct {
-	// Unregister spares the other nodes the ttl.
-	Unregister api.Unregister
+	Unregister api.Unregister // spares the other nodes the ttl
 	// Framework cleans up after the launcher's last generation, as there may be no other launcher.
 	Framework  string
 	Job        uint32
@@ -30,17 +29,8 @@ func ExecuteWill(ctx context.Context, cl *client.Client, encoded []byte) {
 	}
 }
 
-func (m *member) unregisterOnDeath() {
-	m.will.Unregister = m.unregistration("its launcher was killed")
-	m.updateWill()
-}
-
-func (m *member) cleanUpOnDeath(framework string, ranked api.Member) {
-	m.will.Framework, m.will.Job, m.will.Generation = framework, ranked.Job, ranked.Generation
-	m.updateWill()
-}
-
 func (m *member) updateWill() {
+	m.will.Unregister = m.unregistration("its launcher was killed")
 	encoded, _ := json.Marshal(m.will) // plain data
 	m.setWill(encoded)
 }
