@@ -27,6 +27,9 @@ func passedSignals() []os.Signal {
 	return signals
 }
 
+// echoTime is how soon one Ctrl-C may arrive again, from a wrapper that passes signals on.
+const echoTime = 100 * time.Millisecond
+
 // SignalSpread is how far apart a scheduler's signals to the processes of a job may come.
 const SignalSpread = time.Second
 

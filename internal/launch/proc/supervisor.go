@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // A Supervisor is what nsd run and nsd work share: it starts children, shows their
@@ -37,7 +38,12 @@ func NewSupervisor(f Files, env []string) *Supervisor {
 func (s *Supervisor) Open(onStop func(sig syscall.Signal, again bool)) (err error) {
 	stopping, stop := context.WithCancel(context.Background())
 	s.Stopping = stopping
+	var last time.Time
 	s.release = append(s.release, stop, onSignals(passedSignals(), s.pass), onSignals(stopSignals(), func(sig syscall.Signal) {
+		if sig == syscall.SIGINT && time.Since(last) < echoTime {
+			return
+		}
+		last = time.Now()
 		again := stopping.Err() != nil
 		stop()
 		onStop(sig, again)

@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch/proc"
@@ -164,60 +162,6 @@ func (g *Generation) ended(c rankChild) {
 	} else if g.left--; g.left == 0 && !g.stopping {
 		close(g.succeeded)
 	}
-}
-
-// stop sends sig, and KILL after the grace. It does not wait.
-func (g *Generation) stop(sig syscall.Signal) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.stopLocked(sig)
-}
-
-func (g *Generation) stopLocked(sig syscall.Signal) {
-	g.stopping = true
-	g.markStopped()
-	for _, c := range g.children {
-		c.Stop(sig, g.Spec.Grace)
-	}
-	if g.slowStop != nil {
-		g.slowStop.Stop()
-	}
-	g.slowStop = time.AfterFunc(firstStopNote, func() { g.noteSlowStop(sig) })
-}
-
-// firstStopNote is how long children may take to stop before the user is told.
-const firstStopNote = 500 * time.Millisecond
-
-func (g *Generation) noteSlowStop(sig syscall.Signal) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	var left []string
-	for _, c := range g.children {
-		if !proc.Closed(c.Gone) {
-			left = append(left, c.process.title())
-		}
-	}
-	if len(left) == 0 || sig == syscall.SIGKILL {
-		return
-	}
-	who, hint := left[0], ""
-	if len(left) > 1 {
-		who += fmt.Sprintf(" and %d more", len(left)-1)
-	}
-	if sig == syscall.SIGINT {
-		hint = "; press Ctrl-C again to kill"
-	}
-	g.Notef("waiting up to %v for %s to exit after %s%s", g.Spec.Grace, who, unix.SignalName(sig), hint)
-}
-
-// stopAndWait stops the children that still run, unless they are stopping, and waits until all are gone.
-func (g *Generation) stopAndWait() {
-	g.mu.Lock()
-	if !g.stopping && !proc.Closed(g.succeeded) {
-		g.stopLocked(syscall.SIGTERM)
-	}
-	g.mu.Unlock()
-	g.running.Wait()
 }
 
 // close ends the generation on this node. Its services end with its lifetime, once the children are gone.

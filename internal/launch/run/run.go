@@ -35,7 +35,7 @@ type launcher struct {
 	tempDir   string // empty if none could be made
 
 	cancel      context.CancelCauseFunc
-	interrupted time.Time // by the first Ctrl-C
+	interrupted bool // by Ctrl-C
 
 	mu      sync.Mutex // keeps a signal from slipping past a generation that is starting
 	current *Generation
@@ -86,19 +86,13 @@ func (l *launcher) run(ctx context.Context, local Local) error {
 	return err
 }
 
-// echoTime is how soon one Ctrl-C may arrive again, from a wrapper that passes signals on.
-const echoTime = 100 * time.Millisecond
-
 // onStopSignal kills only at a second Ctrl-C. A scheduler may send SIGTERM several times for one stop.
 func (l *launcher) onStopSignal(sig syscall.Signal, _ bool) {
 	why := fmt.Errorf("stopped by %s", unix.SignalName(sig))
-	switch {
-	case sig != syscall.SIGINT:
-	case l.interrupted.IsZero():
-		l.interrupted = time.Now()
-	case time.Since(l.interrupted) > echoTime:
+	if sig == syscall.SIGINT && l.interrupted {
 		sig = syscall.SIGKILL
 	}
+	l.interrupted = l.interrupted || sig == syscall.SIGINT
 	l.stop(sig, why)
 }
 
