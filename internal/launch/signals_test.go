@@ -131,3 +131,16 @@ func TestEverySIGKILLIsToldOf(t *testing.T) {
 	r.equal("kills after the grace", strings.Count(read(p.stderr), "sending SIGKILL to rank 0, whose grace is over"), 2)
 	p.says("sending SIGKILL to what rank 0 has left running")
 }
+
+func TestARankThatSavesAndExitsOnASchedulersSignalHasNotSucceeded(t *testing.T) {
+	r := newFixture(t, 1)
+	p := r.nodes("--nodes 1", `trap 'exit 0' TERM; sleep 1.1; `+trainer, "a")[0]
+	child := childOf(p)
+	p.signal(syscall.SIGSTOP) // it learns of both at once
+	r.check(syscall.Kill(-child, syscall.SIGTERM))
+	testcluster.AwaitDeath(t, child)
+	p.signal(syscall.SIGCONT)
+	p.signal(syscall.SIGTERM)
+	p.exits(1)
+	r.equal("whether the job has finished", r.job().State == api.Finished, false)
+}

@@ -11,7 +11,13 @@ import (
 	"github.com/nsd/nsd/internal/retry"
 )
 
-const exitBarrier = "nsd-run-exit"
+const (
+	exitBarrier = "nsd-run-exit"
+	// A rank may get a scheduler's SIGTERM before its launcher does, save its work, and exit
+	// with 0. So the success of any but a short run is held until the launcher's signal is due.
+	successHold = 200 * time.Millisecond
+	shortRun    = time.Second
+)
 
 // follow acts on what happens to the children and to the job. It returns nil
 // once g is over.
@@ -84,6 +90,9 @@ func (j *job) nextEvent(ctx context.Context, g *Generation) (event, error) {
 // awaitOthers returns no error if the job has stopped being ready, or has stalled.
 func (j *job) awaitOthers(ctx context.Context, g *Generation) (event, error) {
 	g.stopAndWait() // what the children left behind may still be writing
+	if time.Since(g.began) > shortRun {
+		retry.Sleep(ctx, successHold)
+	}
 	note := time.AfterFunc(nextStatus, func() { j.progressf("this node has succeeded; waiting for the others") })
 	defer note.Stop()
 	released := make(chan error, 1)

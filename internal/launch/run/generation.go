@@ -26,6 +26,7 @@ type Generation struct {
 
 	supervisor  *proc.Supervisor
 	job         *job
+	began       time.Time
 	progress    progress
 	failed      chan failure    // holds the first
 	succeeded   chan struct{}   // closed when all have exited with 0, unasked
@@ -53,7 +54,7 @@ func (l *launcher) newGeneration(lifetime context.Context, m api.Member) *Genera
 	g := &Generation{
 		Spec: l.spec, Job: l.job.Job, Member: m, Session: l.member.session,
 		supervisor: l.Supervisor, job: l.job, progress: progress{file: progressFile(l.tempDir)},
-		failed: make(chan failure, 1), succeeded: make(chan struct{}),
+		began: time.Now(), failed: make(chan failure, 1), succeeded: make(chan struct{}),
 	}
 	g.stopped, g.markStopped = context.WithCancel(lifetime)
 	for local := range m.Slots {
