@@ -21,6 +21,9 @@ const (
 	maxWatched = 256
 )
 
+// See [WorkConfig.HoldResults].
+const holdAfter, holdFor = time.Second, 200 * time.Millisecond
+
 var (
 	errCanceled    = errors.New("it was canceled")
 	errJobCanceled = errors.New("its job was canceled")
@@ -43,6 +46,13 @@ func (l *workerLoop) runTask(ctx context.Context, s *slot, a api.Attempt, ahead 
 	stop(nil)
 
 	r, f := report{attemptID: attemptID{a.Task, a.Attempt}}, freed{slot: s}
+	handedBack := func() bool {
+		if !l.HoldResults || time.Since(began) <= holdAfter {
+			return false
+		}
+		retry.Sleep(ctx, holdFor)
+		return ctx.Err() != nil
+	}
 	switch {
 	case failure == nil:
 		// The slot's next call may use the same buffer.
@@ -52,10 +62,12 @@ func (l *workerLoop) runTask(ctx context.Context, s *slot, a api.Attempt, ahead 
 		if f.short = time.Since(began) < shortTask; f.short && ahead {
 			f.unsent = &r
 		}
-		if l.freed <- f; f.unsent == nil {
+		if l.freed <- f; f.unsent == nil && handedBack() {
+			l.reported <- []report{r}
+		} else if f.unsent == nil {
 			l.report(ctx, r)
 		}
-	case stopped: // so it has not failed
+	case stopped || handedBack(): // so it has not failed
 		l.freed <- f
 		l.reported <- []report{r}
 	default:

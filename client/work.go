@@ -34,6 +34,10 @@ type WorkConfig struct {
 	// short, it claims more than it has slots, and reports them in batches. One that has not
 	// started in half a second goes back, and the loss of the worker spends no attempt of them.
 	ClaimAhead bool
+	// HoldResults is for tasks that may be told to stop just before their worker is, as by a
+	// scheduler. How a call of over a second has ended is then reported 0.2 seconds late, and
+	// if ctx ends by then, its task is handed back. The slot goes on meanwhile.
+	HoldResults bool
 	// OnFenced, if set, is told why the worker is about to register again.
 	OnFenced func(error)
 }

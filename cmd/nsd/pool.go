@@ -2,13 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/launch/run"
+	"github.com/nsd/nsd/internal/launch/work"
 )
 
 // poolFlags is embedded by the commands that create their job if it is missing.
@@ -21,17 +20,7 @@ func (f poolFlags) job(ctx context.Context, cl *client.Client) (uint32, error) {
 	if err := checkTTL(f.TTL); err != nil {
 		return 0, err
 	}
-	job, err := cl.CreateJob(ctx, api.CreateJob{Name: &f.Job, TTLMs: optionalMs(f.TTL)})
-	if errors.Is(err, api.Conflict) { // it exists, with another ttl
-		job, err = cl.JobByName(ctx, f.Job)
-	}
-	if err == nil && job.State.Closed() {
-		err = fmt.Errorf("job %q has %s; use another name, or delete the job", f.Job, job.State)
-	}
-	if err == nil {
-		err = run.RefuseLaunched(ctx, cl, job)
-	}
-	return job.Job, err
+	return work.OpenJob(ctx, cl, f.Job, f.TTL)
 }
 
 func checkTTL(ttl *time.Duration) error {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/internal/launch/run"
+	"github.com/nsd/nsd/internal/launch/work"
 	"github.com/nsd/nsd/internal/launch/work/sweep"
 )
 
@@ -43,7 +43,7 @@ func (c *submitCmd) Run(ctx context.Context, cl *client.Client, out *printer) er
 	if !c.hasInput() { // a mistyped name must not pass for a finished sweep
 		job, err := cl.JobByName(ctx, c.Job)
 		if err == nil {
-			err = run.RefuseLaunched(ctx, cl, job)
+			err = work.RefuseLaunched(ctx, cl, job)
 		}
 		if err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -19,6 +18,8 @@ type workCmd struct {
 	GPUs        *string       `name:"gpus" placeholder:"0,1,2,3" help:"Run a task on each of these GPUs, by setting CUDA_VISIBLE_DEVICES."`
 	LogDir      string        `placeholder:"DIR" help:"Also write each attempt's output to DIR/JOB_ID/TASK.ATTEMPT.out and .err."`
 	TaskTimeout time.Duration `placeholder:"D" help:"Fail an attempt that takes longer. Default: no limit."`
+	Grace       time.Duration `default:"30s" help:"How long a task that is handed back has between SIGTERM and SIGKILL."`
+	IdleTimeout time.Duration `placeholder:"D" help:"Exit after this long with nothing to do. Default: never."`
 	UntilEmpty  bool          `help:"Exit once tasks exist and none is pending or running."`
 	childCommand
 }
@@ -28,7 +29,7 @@ func (workCmd) Help() string {
 each value replaces its {column}. Standard output is the result, and an exit status other than 0 fails
 the attempt. No shell is involved. A task may run more than once; one result is recorded.
 
-A first SIGTERM or Ctrl-C finishes the running tasks, and a second hands them back.
+SIGTERM stops the running tasks and hands them back. So does a second Ctrl-C; the first lets them finish.
 
 Examples:
 
@@ -41,28 +42,24 @@ func (c *workCmd) Run(ctx context.Context, cl *client.Client) error {
 	switch {
 	case err != nil:
 		return err
-	case c.TaskTimeout < 0:
-		return usageError{errors.New("--task-timeout must not be negative")}
+	case c.TaskTimeout < 0 || c.Grace < 0 || c.IdleTimeout < 0:
+		return usageError{errors.New("--task-timeout, --grace and --idle-timeout must not be negative")}
 	}
 	slots, gpus, err := c.slots()
 	if err != nil {
 		return err
 	}
-	job, err := c.job(ctx, cl)
-	if err != nil {
+	if err := checkTTL(c.TTL); err != nil {
 		return err
 	}
 	env, err := c.environment(ctx, cl)
 	if err != nil {
 		return err
 	}
-	if q, err := cl.Queue(ctx, job); err == nil && q.Pending+q.Running+q.Done+q.Dead == 0 && !q.Draining { // the name may be mistyped
-		notef("nsd: job %q has no tasks yet; waiting for nsd submit to add some", c.Job)
-	}
-	return printed(work.Run(ctx, cl, work.Config{
-		Job: job, Slots: slots, GPUs: gpus, LogDir: c.LogDir, TaskTimeout: c.TaskTimeout, UntilEmpty: c.UntilEmpty,
-		Args: args, Env: append(env, "NSD_JOB="+c.Job, fmt.Sprint("NSD_JOB_ID=", job)), Stderr: os.Stderr,
-	}))
+	return printed(work.Run(ctx, work.Spec{
+		Job: c.Job, TTL: c.TTL, Slots: slots, GPUs: gpus, Args: args, LogDir: c.LogDir,
+		TaskTimeout: c.TaskTimeout, IdleTimeout: c.IdleTimeout, Grace: c.Grace, UntilEmpty: c.UntilEmpty,
+	}, work.Local{Client: cl, Env: env, Files: ownFiles}))
 }
 
 // gpuID matches an index or a UUID, as CUDA_VISIBLE_DEVICES takes them.

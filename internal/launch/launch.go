@@ -15,6 +15,9 @@ import (
 // RetryPause is the time between two tries of a call.
 const RetryPause = 200 * time.Millisecond
 
+// CommandKey, in a job's metadata, stands for the first node's command. So it also marks a job as no sweep.
+const CommandKey = "nsd/command"
+
 // A Notef tells the user something, and does not block.
 type Notef func(format string, args ...any)
 

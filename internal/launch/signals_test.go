@@ -67,7 +67,7 @@ func TestASignalToAWorkerAndItsTaskSpendsNothing(t *testing.T) {
 	r.equal("a task that died before its worker heard", r.task(0).State, api.Pending)
 
 	p, task = work("second", `trap 'exit 1' TERM; `)
-	p.signal(syscall.SIGTERM)
+	p.signal(syscall.SIGINT)
 	p.says("finishing")
 	r.check(syscall.Kill(task, syscall.SIGTERM))
 	p.exits(0)

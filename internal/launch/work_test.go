@@ -177,13 +177,13 @@ func TestACommandThatCannotStartSpendsNothing(t *testing.T) {
 	r.equal("the results", r.start("results --job j").exits(0), "a\nb\nc\n")
 }
 
-func TestOneSignalFinishesAndTwoHandBack(t *testing.T) {
+func TestOneCtrlCFinishesAndTwoHandBack(t *testing.T) {
 	r := newFixture(t, 1)
 	r.start("submit --job j --max-attempts 1 a b").exits(0)
 	work := func(task string) (*process, int) {
 		p := r.start("work --job j -- sh -c", `echo $$ >$0; until [ -e go-$0 ]; do sleep 0.05; done; echo $0`, "{}")
 		child := testcluster.AwaitPid(t, r.dir, task)
-		p.signal(syscall.SIGTERM)
+		p.signal(syscall.SIGINT)
 		p.says("finishing the running tasks")
 		return p, child
 	}
@@ -193,7 +193,7 @@ func TestOneSignalFinishesAndTwoHandBack(t *testing.T) {
 	r.equal("the first task", r.task(0).State, api.Done)
 
 	twice, child := work("b")
-	twice.signal(syscall.SIGTERM)
+	twice.signalUntil(syscall.SIGINT, "handing them back")
 	twice.exits(0)
 	testcluster.AwaitDeath(t, child)
 	r.equal("the second task", r.task(1).State, api.Pending)

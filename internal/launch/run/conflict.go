@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch"
 )
 
@@ -28,23 +26,6 @@ func (j *job) refuseSweep(ctx context.Context) error {
 	return err
 }
 
-// commandKey holds the first node's command. So it also marks a job as a launcher's.
-const commandKey = keyPrefix + "command"
-
-// RefuseLaunched is the reverse of refuseSweep: no task of a launcher's job would run,
-// and a worker would take a node's rank.
-func RefuseLaunched(ctx context.Context, cl *client.Client, job api.Job) error {
-	if len(job.Roles) == 0 {
-		return nil
-	}
-	for _, prefix := range []string{commandKey, "torchrun/"} {
-		for _, err := range cl.JobMeta(job.Job).List(ctx, prefix) {
-			return cmp.Or(err, fmt.Errorf("the name %q holds a job of nsd run, mpiexec or torchrun; use another name for the sweep", job.Name))
-		}
-	}
-	return nil
-}
-
 // commandDigest stands for what a node runs. A command line may hold a secret, and is not stored.
 func (s Spec) commandDigest() string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(s.Args, "\x00"))))
@@ -54,10 +35,10 @@ func (s Spec) commandDigest() string {
 func (m *member) compareCommand(ctx context.Context) error {
 	j, keys, digest := m.job, m.job.keys(), m.command
 	first, err := launch.UntilAnswered(ctx, j.notef, func() (api.Meta, error) {
-		if _, err := keys.Create(ctx, commandKey, []byte(digest+" "+j.self.id)); !errors.Is(err, api.PreconditionFailed) {
+		if _, err := keys.Create(ctx, launch.CommandKey, []byte(digest+" "+j.self.id)); !errors.Is(err, api.PreconditionFailed) {
 			return api.Meta{}, err
 		}
-		return keys.Get(ctx, commandKey)
+		return keys.Get(ctx, launch.CommandKey)
 	})
 	theirs, id, found := strings.Cut(string(first.Value), " ")
 	if err != nil || !found || theirs == digest { // a full quota must not keep a job from running

@@ -17,7 +17,7 @@ import (
 
 const (
 	tailBytes = 4 << 10
-	// taskGrace is short, as nothing that a stopped task does is recorded.
+	// taskGrace is for a task that has timed out or is no longer wanted. Others wait for its slot.
 	taskGrace = 2 * time.Second
 )
 
@@ -35,11 +35,15 @@ func (w *worker) runTask(ctx context.Context, a api.Attempt, slot int) ([]byte, 
 	}
 	result, end := newCapture(api.MaxValueBytes), &proc.Tail{Limit: tailBytes}
 	cmd := proc.Command{
-		Args:   args,
-		Env:    []string{fmt.Sprint("NSD_TASK=", a.Task), fmt.Sprint("NSD_ATTEMPT=", a.Attempt), fmt.Sprint("NSD_SLOT=", slot)},
+		Name: fmt.Sprint("task ", a.Task),
+		Args: args,
+		Env: []string{
+			"NSD_JOB=" + w.Job, fmt.Sprint("NSD_JOB_ID=", w.job),
+			fmt.Sprint("NSD_TASK=", a.Task), fmt.Sprint("NSD_ATTEMPT=", a.Attempt), fmt.Sprint("NSD_SLOT=", slot),
+		},
 		Stdin:  bytes.NewReader(a.Payload),
 		Stdout: proc.Output{Copies: []io.Writer{result}},
-		Stderr: proc.Output{Show: w.Console.Stderr, Prefix: fmt.Sprintf("[task %d] ", a.Task), Copies: []io.Writer{end}},
+		Stderr: proc.Output{Show: w.Stderr, Prefix: fmt.Sprintf("[task %d] ", a.Task), Copies: []io.Writer{end}},
 
 		AwaitOutput: true,
 	}
@@ -53,7 +57,7 @@ func (w *worker) runTask(ctx context.Context, a api.Attempt, slot int) ([]byte, 
 	if err != nil {
 		return nil, classifyStartError(err, w.Args, args, a.Payload)
 	}
-	if err := supervise(ctx, c, result, w.TaskTimeout); err != nil {
+	if err := w.supervise(ctx, c, result); err != nil {
 		if w.GPUs != nil {
 			err = fmt.Errorf("%w (GPU %s)", err, w.GPUs[slot])
 		}
@@ -66,7 +70,7 @@ func (w *worker) runTask(ctx context.Context, a api.Attempt, slot int) ([]byte, 
 	return result.data, nil
 }
 
-func (w *worker) logFolder() string { return filepath.Join(w.LogDir, fmt.Sprint(w.Job)) }
+func (w *worker) logFolder() string { return filepath.Join(w.LogDir, fmt.Sprint(w.job)) }
 
 // classifyStartError decides what kept a command from starting: the machine, the payload or
 // the command itself.
@@ -83,10 +87,11 @@ func classifyStartError(err error, template, args []string, payload []byte) erro
 }
 
 // supervise waits until the child is gone, and says why it has no result.
-func supervise(ctx context.Context, c *proc.Child, result *capture, timeout time.Duration) error {
+func (w *worker) supervise(ctx context.Context, c *proc.Child, result *capture) error {
+	defer context.AfterFunc(w.killing, func() { c.Stop(syscall.SIGKILL, 0) })()
 	var overdue <-chan time.Time
-	if timeout > 0 {
-		overdue = time.After(timeout)
+	if w.TaskTimeout > 0 {
+		overdue = time.After(w.TaskTimeout)
 	}
 	var cut error
 	select {
@@ -94,11 +99,13 @@ func supervise(ctx context.Context, c *proc.Child, result *capture, timeout time
 	case <-result.overflow:
 		c.Stop(syscall.SIGKILL, 0)
 	case <-overdue:
-		cut = fmt.Errorf("timed out after %v", timeout)
+		cut = fmt.Errorf("timed out after %v", w.TaskTimeout)
 	case <-ctx.Done():
 		cut = context.Cause(ctx)
 	}
-	if cut != nil {
+	if w.handingBack.Err() != nil {
+		c.Stop(syscall.SIGTERM, w.Grace)
+	} else if cut != nil {
 		c.Stop(syscall.SIGTERM, taskGrace)
 	}
 	<-c.Gone

@@ -2,15 +2,13 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
@@ -19,88 +17,120 @@ import (
 	"github.com/nsd/nsd/internal/retry"
 )
 
-// Config describes a worker that runs a command for each task.
-type Config struct {
-	Job         uint32
-	Slots       int
-	TaskTimeout time.Duration // 0 is none
-	UntilEmpty  bool
-	GPUs        []string // nil, or one for each slot
-	LogDir      string
+// A Spec says what a worker runs. It is plain data, which a starter sends to other hosts.
+type Spec struct {
+	Job   string
+	TTL   *time.Duration // counts only if the job is created
+	Slots int
+	GPUs  []string // nil, or one for each slot
 
 	Args   []string // {} stands for the payload, and {column} for a value of a row
-	Env    []string
-	Stderr *os.File
+	LogDir string
+
+	TaskTimeout, IdleTimeout time.Duration // 0 is none
+	Grace                    time.Duration // of tasks that are handed back
+	UntilEmpty               bool
+}
+
+// Local is what a worker gets from the process in which it runs.
+type Local struct {
+	Client *client.Client
+	Env    []string   // lets tasks reach the cluster
+	Files  proc.Files // all that it shows goes to Stderr, or to Notes
+	// Kill, once closed, kills the tasks and hands them back.
+	Kill <-chan struct{}
 }
 
 const shortagePause = time.Second
 
-var errHandBack = errors.New("the worker was told to stop")
-
 // A worker runs a command for each task that it claims.
 type worker struct {
-	Config
+	Spec
 	*proc.Supervisor
+	*stopper
 	client  *client.Client
+	job     uint32
 	columns *columns
-
-	stop      context.CancelCauseFunc // hands the running tasks back
-	finishing context.Context         // ends when it is to claim no more
+	idle    *idleTimer
 }
 
 // Run serves a job's queue until the queue or a signal tells it to stop. It prints
 // the error that it returns, since only it can do so without blocking.
-func Run(ctx context.Context, cl *client.Client, cfg Config) error {
-	w := &worker{
-		Config: cfg, Supervisor: proc.NewSupervisor(proc.Files{Stdout: cfg.Stderr, Stderr: cfg.Stderr}, cfg.Env),
-		client: cl, columns: &columns{args: cfg.Args, meta: cl.JobMeta(cfg.Job)},
+func Run(ctx context.Context, spec Spec, local Local) error {
+	local.Files.Stdout = local.Files.Stderr
+	s := proc.NewSupervisor(local.Files, local.Env)
+	w := &worker{Spec: spec, Supervisor: s, stopper: newStopper(ctx, s.Notef), client: local.Client}
+	defer w.kill()
+	go func() {
+		select {
+		case <-local.Kill:
+			w.kill()
+		case <-w.killing.Done():
+		}
+	}()
+	err := w.setUp()
+	if err == nil {
+		err = w.work()
 	}
-	return w.Close(w.work(ctx))
+	if err = cmp.Or(context.Cause(w.handingBack), err); errors.Is(err, errHandBack) {
+		err = nil
+	}
+	return w.Close(err)
 }
 
-func (w *worker) work(ctx context.Context) error {
-	ctx, w.stop = context.WithCancelCause(ctx)
-	defer w.stop(nil)
-	finishing, finish := context.WithCancel(ctx)
-	defer finish()
-	w.finishing, w.OnReaderGone = finishing, func(error) { finish() }
-	err := w.Open(func(sig syscall.Signal, again bool) {
-		if again {
-			w.Notef("%s: handing the running tasks back", unix.SignalName(sig))
-			w.stop(errHandBack)
-			return
-		}
-		finish()
-		w.Notef("%s: finishing the running tasks; send it again to hand them back", unix.SignalName(sig))
-	})
-	if err == nil && !strings.Contains(w.Args[0], "{") {
+func (w *worker) setUp() error {
+	w.OnReaderGone = func(error) { w.finish() }
+	if err := w.Open(w.onSignal); err != nil {
+		return err
+	}
+	ctx := w.handingBack
+	job, err := OpenJob(ctx, w.client, w.Job, w.TTL)
+	if err != nil {
+		return err
+	}
+	w.job, w.columns = job, &columns{args: w.Args, meta: w.client.JobMeta(job)}
+	if q, err := w.client.Queue(ctx, job); err == nil && q.Pending+q.Running+q.Done+q.Dead == 0 && !q.Draining { // the name may be mistyped
+		w.Notef("job %q has no tasks yet; waiting for nsd submit to add some", w.Job)
+	}
+	if !strings.Contains(w.Args[0], "{") {
 		err = proc.FindProgram(w.Args[0])
 	}
 	if err == nil && w.LogDir != "" {
 		err = os.MkdirAll(w.logFolder(), 0o777)
 	}
-	if err != nil {
-		return err
+	return err
+}
+
+func (w *worker) work() error {
+	if w.IdleTimeout > 0 {
+		w.idle = &idleTimer{timeout: w.IdleTimeout, timer: time.AfterFunc(w.IdleTimeout, func() {
+			w.Notef("leaving, after %v with nothing to do", w.IdleTimeout)
+			w.finish()
+		})}
+		defer w.idle.timer.Stop()
 	}
 	cfg := client.WorkConfig{
-		Job: w.Job, Slots: w.Slots, Devices: w.GPUs, UntilEmpty: w.UntilEmpty,
-		ClaimAhead: true, Finish: finishing.Done(), OnFenced: func(err error) { launch.NoteFenced(w.Notef, err) },
+		Job: w.job, Slots: w.Slots, Devices: w.GPUs, UntilEmpty: w.UntilEmpty, ClaimAhead: true, HoldResults: true,
+		Finish: w.finishing.Done(), OnFenced: func(err error) { launch.NoteFenced(w.Notef, err) },
 	}
-	err = w.client.Work(ctx, cfg, func(taskCtx context.Context, slot int, a api.Attempt) ([]byte, error) {
-		w.Console.Stderr.AwaitReader(finishing.Done()) // finished tasks leave theirs behind
-		result, err := w.runTask(taskCtx, a, slot)
-		if err != nil && ctx.Err() == nil && !errors.Is(err, api.Fenced) { // the others are told of elsewhere
-			w.handleFailure(taskCtx, a, err)
-		}
-		return result, err
-	})
-	switch cause := context.Cause(ctx); {
-	case errors.Is(cause, errHandBack):
-		return nil
-	case cause != nil:
-		return cause
+	return w.client.Work(w.handingBack, cfg, w.attempt)
+}
+
+func (w *worker) attempt(ctx context.Context, slot int, a api.Attempt) ([]byte, error) {
+	w.idle.add(1)
+	defer w.idle.add(-1)
+	w.Stderr.AwaitReader(w.finishing.Done()) // finished tasks leave theirs behind
+	result, err := w.runTask(ctx, a, slot)
+	switch {
+	case w.handingBack.Err() != nil: // whatever its exit code, it may be half done
+		// The worker's leaving hands it back. That may not come, if another task outlasts the scheduler's patience.
+		time.AfterFunc(time.Second, func() { _, _ = w.client.Reject(w.killing, w.job, a) })
+		<-ctx.Done() // a task whose context has ended is not reported
+		return nil, errHandBack
+	case err != nil && !errors.Is(err, api.Fenced): // which is told of elsewhere
+		w.handleFailure(ctx, a, err)
 	}
-	return err
+	return result, err
 }
 
 // handleFailure says why an attempt has no result, and sees that it is not spent
@@ -108,7 +138,7 @@ func (w *worker) work(ctx context.Context) error {
 func (w *worker) handleFailure(ctx context.Context, a api.Attempt, err error) {
 	switch {
 	case errors.As(err, new(brokenCommand)):
-		w.stop(err)
+		w.handBack(err)
 		<-ctx.Done() // a task whose context has ended goes back unspent
 	case errors.As(err, new(shortage)):
 		w.rejectTask(ctx, a, err)
@@ -136,7 +166,7 @@ func (w *worker) signaledToo(err error) bool {
 func (w *worker) rejectTask(ctx context.Context, a api.Attempt, why error) {
 	w.Notef("handing task %d back: %v", a.Task, why)
 	// A refusal means that the attempt is over already.
-	_, _ = launch.UntilAnswered(ctx, w.Notef, func() (api.TaskStatus, error) { return w.client.Reject(ctx, w.Job, a) })
+	_, _ = launch.UntilAnswered(ctx, w.Notef, func() (api.TaskStatus, error) { return w.client.Reject(ctx, w.job, a) })
 }
 
 // withoutStderr leaves out what the worker has shown already.
