@@ -33,7 +33,8 @@ func (s *Session) Pulse() api.Pulse {
 
 // AwaitEpoch returns the job's pulse as soon as its epoch is above after, or the
 // job is closed. This is how to hear at once of a reform, a lost peer, a waiting
-// spare or the end. If the session ends first, the error is [Session.Err].
+// spare or the end. In a pool, a peer is lost when it times out, is replaced, or leaves
+// with its work not done. If the session ends first, the error is [Session.Err].
 func (s *Session) AwaitEpoch(ctx context.Context, after uint64) (api.Pulse, error) {
 	return call(ctx, s, func(ctx context.Context) (api.Pulse, error) { return s.watcher.next(ctx, after) })
 }

@@ -100,6 +100,9 @@ func (w membershipEnv) Changed(job uint32, what membership.Change, name string) 
 		w.t.reindex(job)
 		w.t.note(true, notify.Job(job))
 		w.t.changes.Offers = append(w.t.changes.Offers, state.Offer{In: w.t.Namespace, Job: job}) // it may have closed
+	case membership.Loss:
+		w.t.reindex(job)
+		w.t.note(true, notify.Loss(job))
 	case membership.Member:
 		w.t.note(true, notify.Member(job, name))
 	case membership.Group:

@@ -16,7 +16,7 @@ type jobQuery struct {
 	After *uint64 `json:"after" in:"query"`
 }
 
-func (q jobQuery) topic() notify.Topic { return notify.Job(q.Job) }
+func (q jobQuery) topic() notify.Topic { return notify.Loss(q.Job) } // every wait in a job has the rest
 
 func (q jobQuery) get(s *state.Namespace) (api.Job, bool, error) {
 	job, err := s.Job(q.Job)

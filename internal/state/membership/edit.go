@@ -15,6 +15,8 @@ type edit struct {
 	env    Env
 	// recovered says that a ranked member has a new incarnation.
 	recovered bool
+	// lostOne says that an incarnation has ended with its work not done.
+	lostOne bool
 }
 
 func (ms *Members) edit(env Env, id uint32) (*edit, error) {
@@ -91,6 +93,9 @@ func (e *edit) finish() {
 		e.before.waiting() == 0 && e.waiting() > 0 {
 		e.Epoch++
 		change = Epoch
+	} else if e.lostOne && e.State == api.Open && e.env.Format() >= 3 {
+		e.Epoch++
+		change = Loss
 	}
 	e.storeJob(new(e.job))
 	e.env.Changed(e.ID, change, "")
@@ -113,6 +118,7 @@ func (e *edit) seatSpares() {
 
 // endIncarnation takes a member out of its groups and barriers, but not its seat.
 func (e *edit) endIncarnation(m *member, lost bool) {
+	e.lostOne = e.lostOne || !m.Done
 	for _, group := range e.linked(e.ID, groupsOf+m.ID+sep) {
 		e.leave(group, m.ID)
 	}

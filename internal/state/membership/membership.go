@@ -41,10 +41,11 @@ type Env interface {
 // A Change is the kind of thing that changed.
 type Change uint8
 
-// The kinds of change. All but the first two have a name.
+// The kinds of change. All but the first three have a name.
 const (
 	Detail  Change = iota // nothing that can be waited for
 	Epoch                 // of the job
+	Loss                  // of a pool's member, which changes only the epoch
 	Member                // it registered, or went
 	Group                 // it drained
 	Barrier               // it was released or deleted

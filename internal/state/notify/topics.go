@@ -16,6 +16,7 @@ const (
 	tagTopic
 	typeTopic
 	jobTopic
+	lossTopic
 	memberTopic
 	groupTopic
 	barrierTopic
@@ -40,9 +41,13 @@ func Tag(name string) Topic { return Topic{kind: tagTopic, name: name} }
 // Type changes when name gets a datatype ID.
 func Type(name string) Topic { return Topic{kind: typeTopic, name: name} }
 
-// Job changes with a job's epoch, and when the job is deleted. Whoever waits
-// for something within a job watches this too.
+// Job changes with a job's epoch, but for a [Loss], and when the job is deleted. Whoever
+// waits for something within a job watches this too.
 func Job(job uint32) Topic { return Topic{kind: jobTopic, job: job} }
+
+// Loss changes when a pool loses a member. It stands apart from [Job] so that each of
+// many workers that go does not wake the claims of all the others.
+func Loss(job uint32) Topic { return Topic{kind: lossTopic, job: job} }
 
 // Events changes when a job's history grows.
 func Events(job uint32) Topic { return Topic{kind: eventsTopic, job: job} }
