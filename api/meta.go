@@ -30,17 +30,17 @@ func (op PutMeta) Validate() error {
 	if op.IfAbsent && (op.IfExists || op.IfVersion != nil) || op.IfExists && op.IfVersion != nil {
 		return BadRequest.Errorf("give only one condition: If-Match or If-None-Match")
 	}
-	return cmp.Or(CheckName("key", op.Key), checkSize("value", len(op.Value), MaxValueBytes), op.checkOwner())
+	return cmp.Or(CheckName("key", op.Key), checkSize("value", len(op.Value), MaxValueBytes), checkOwner(op.Job, op.Owner, op.Incarnation))
 }
 
-func (op PutMeta) checkOwner() error {
+func checkOwner(job *uint32, owner string, incarnation uint64) error {
 	switch {
-	case op.Owner == "" && op.Incarnation == 0:
+	case owner == "" && incarnation == 0:
 		return nil
-	case op.Job == nil:
+	case job == nil:
 		return BadRequest.Errorf("only a job's key can have an owner")
 	}
-	return cmp.Or(CheckName("owner", op.Owner), checkGiven("incarnation", op.Incarnation))
+	return cmp.Or(CheckName("owner", owner), checkGiven("incarnation", incarnation))
 }
 
 // A MetaVersion identifies one value of a key. It never repeats for that key.
@@ -62,13 +62,18 @@ type AddMeta struct {
 	Job *uint32 `json:"job,omitzero" codec:"job,omitempty"`
 	Key string  `json:"key"          codec:"key"`
 	Add int64   `json:"add"          codec:"add"`
+	// Owner and Incarnation name a member of the job. Once it is gone, the operation is [Fenced].
+	Owner       string `json:"owner,omitzero"       codec:"owner,omitempty"`
+	Incarnation uint64 `json:"incarnation,omitzero" codec:"incarnation,omitempty"`
 }
 
 // OpName implements [Op].
 func (AddMeta) OpName() string { return "add_meta" }
 
 // Validate implements [Op].
-func (op AddMeta) Validate() error { return CheckName("key", op.Key) }
+func (op AddMeta) Validate() error {
+	return cmp.Or(CheckName("key", op.Key), checkOwner(op.Job, op.Owner, op.Incarnation))
+}
 
 // A Counter is a key's value after an add.
 type Counter struct {
@@ -82,19 +87,27 @@ type DeleteMeta struct {
 	Key       string  `json:"key"                 codec:"key"`
 	IfVersion *uint64 `json:"if_version,omitzero" codec:"if_version,omitempty"`
 	IfExists  bool    `json:"if_exists,omitzero"  codec:"if_exists,omitempty"`
+	// Owner and Incarnation name a member of the job. Once it is gone, the operation is [Fenced].
+	Owner       string `json:"owner,omitzero"       codec:"owner,omitempty"`
+	Incarnation uint64 `json:"incarnation,omitzero" codec:"incarnation,omitempty"`
 }
 
 // OpName implements [Op].
 func (DeleteMeta) OpName() string { return "delete_meta" }
 
 // Validate implements [Op].
-func (op DeleteMeta) Validate() error { return CheckName("key", op.Key) }
+func (op DeleteMeta) Validate() error {
+	return cmp.Or(CheckName("key", op.Key), checkOwner(op.Job, op.Owner, op.Incarnation))
+}
 
 // DeleteMetaPrefix removes the keys that start with Prefix, which must be given,
 // even if empty. The reply is [Deleted].
 type DeleteMetaPrefix struct {
 	Job    *uint32 `json:"job,omitzero" codec:"job,omitempty"`
 	Prefix *string `json:"prefix"       codec:"prefix"`
+	// Owner and Incarnation name a member of the job. Once it is gone, the operation is [Fenced].
+	Owner       string `json:"owner,omitzero"       codec:"owner,omitempty"`
+	Incarnation uint64 `json:"incarnation,omitzero" codec:"incarnation,omitempty"`
 }
 
 // OpName implements [Op].
@@ -105,7 +118,7 @@ func (op DeleteMetaPrefix) Validate() error {
 	if op.Prefix == nil {
 		return BadRequest.Errorf("prefix is missing; give an empty one to delete every key")
 	}
-	return checkText("prefix", *op.Prefix, MaxNameBytes)
+	return cmp.Or(checkText("prefix", *op.Prefix, MaxNameBytes), checkOwner(op.Job, op.Owner, op.Incarnation))
 }
 
 // Deleted says how many things were removed.

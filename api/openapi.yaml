@@ -785,6 +785,8 @@ paths:
       parameters:
         - $ref: "#/components/parameters/job"
         - { name: prefix, in: query, required: true, schema: { type: string } }
+        - { name: owner, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - $ref: "#/components/parameters/incarnation"
         - $ref: "#/components/parameters/key"
       responses:
         "200":
@@ -836,6 +838,8 @@ paths:
         - $ref: "#/components/parameters/job"
         - $ref: "#/components/parameters/metaKey"
         - { name: add, in: query, required: true, schema: { type: integer, format: int64 } }
+        - { name: owner, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - $ref: "#/components/parameters/incarnation"
         - $ref: "#/components/parameters/key"
       responses:
         "200":
@@ -850,6 +854,8 @@ paths:
         - $ref: "#/components/parameters/job"
         - $ref: "#/components/parameters/metaKey"
         - $ref: "#/components/parameters/ifMatch"
+        - { name: owner, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - $ref: "#/components/parameters/incarnation"
         - $ref: "#/components/parameters/key"
       responses:
         "200":
@@ -2314,6 +2320,8 @@ components:
         job: { $ref: "#/components/schemas/OptionalID" }
         key: { $ref: "#/components/schemas/Name" }
         add: { type: integer, format: int64 }
+        owner: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Index" }
     DeleteMetaOp:
       type: object
       additionalProperties: false
@@ -2324,6 +2332,8 @@ components:
         key: { $ref: "#/components/schemas/Name" }
         if_version: { $ref: "#/components/schemas/Index" }
         if_exists: { type: boolean }
+        owner: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Index" }
     DeleteMetaPrefixOp:
       type: object
       additionalProperties: false
@@ -2332,6 +2342,8 @@ components:
         op: { type: string, enum: [delete_meta_prefix] }
         job: { $ref: "#/components/schemas/OptionalID" }
         prefix: { type: string }
+        owner: { $ref: "#/components/schemas/Name" }
+        incarnation: { $ref: "#/components/schemas/Index" }
     AssignTagOp:
       type: object
       additionalProperties: false

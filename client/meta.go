@@ -29,7 +29,8 @@ func (c *Client) Meta() Meta { return Meta{client: c} }
 func (c *Client) JobMeta(job uint32) Meta { return Meta{client: c, job: &job} }
 
 // OwnedBy returns the same keys of a job, except that those set through Put,
-// Create or Swap are deleted when that incarnation of the member is gone.
+// Create or Swap are deleted when that incarnation of the member is gone. From
+// then on, every write through it is [api.Fenced].
 func (m Meta) OwnedBy(id string, incarnation uint64) Meta {
 	m.owner, m.incarnation = id, incarnation
 	return m
@@ -99,25 +100,30 @@ func (m Meta) put(ctx context.Context, op api.PutMeta) (uint64, error) {
 // Add adds n to a key that holds a decimal int64, or is absent and so counts as 0.
 // Other text, or an overflow, is an [api.Conflict].
 func (m Meta) Add(ctx context.Context, key string, n int64) (api.Counter, error) {
-	return write[api.Counter](ctx, m.client, api.AddMeta{Job: m.job, Key: key, Add: n})
+	return write[api.Counter](ctx, m.client, api.AddMeta{Job: m.job, Key: key, Add: n, Owner: m.owner, Incarnation: m.incarnation})
 }
 
 // Delete removes a key, and reports whether it existed.
 func (m Meta) Delete(ctx context.Context, key string) (existed bool, err error) {
-	reply, err := write[api.Deleted](ctx, m.client, api.DeleteMeta{Job: m.job, Key: key})
+	reply, err := write[api.Deleted](ctx, m.client, m.deletion(key, nil))
 	return reply.Deleted > 0, err
 }
 
 // DeleteVersion removes a key that has the version, and is otherwise
 // [api.PreconditionFailed].
 func (m Meta) DeleteVersion(ctx context.Context, key string, version uint64) error {
-	_, err := write[api.Deleted](ctx, m.client, api.DeleteMeta{Job: m.job, Key: key, IfVersion: &version})
+	_, err := write[api.Deleted](ctx, m.client, m.deletion(key, &version))
 	return err
+}
+
+func (m Meta) deletion(key string, ifVersion *uint64) api.DeleteMeta {
+	return api.DeleteMeta{Job: m.job, Key: key, IfVersion: ifVersion, Owner: m.owner, Incarnation: m.incarnation}
 }
 
 // DeletePrefix removes the keys that start with prefix, and returns their number.
 // An empty prefix removes them all.
 func (m Meta) DeletePrefix(ctx context.Context, prefix string) (deleted uint64, err error) {
-	reply, err := write[api.Deleted](ctx, m.client, api.DeleteMetaPrefix{Job: m.job, Prefix: &prefix})
+	op := api.DeleteMetaPrefix{Job: m.job, Prefix: &prefix, Owner: m.owner, Incarnation: m.incarnation}
+	reply, err := write[api.Deleted](ctx, m.client, op)
 	return reply.Deleted, err
 }

@@ -199,5 +199,6 @@ func (s *Session) Meta() Meta {
 	return Meta{client: s.client, job: &s.self.Job, session: s}
 }
 
-// OwnedMeta is Meta, except that the keys that it sets go when the member does.
+// OwnedMeta is Meta, except that the keys that it sets go when the member does, and that
+// its writes are [api.Fenced] from then on. Take and release a lock through it.
 func (s *Session) OwnedMeta() Meta { return s.Meta().OwnedBy(s.self.ID, s.self.Incarnation) }

@@ -195,3 +195,47 @@ func TestSessionsOutliveTheLeader(t *testing.T) {
 	}
 	same(t, call(c.Job(ctx, 0)).must(t).State, api.Finished)
 }
+
+func TestAFencedSessionCannotTouchItsSuccessorsKeys(t *testing.T) {
+	c, ctx := newClient(t), t.Context()
+	call(c.CreateJob(ctx, api.CreateJob{})).must(t)
+	former := call(c.Join(ctx, api.Register{ID: "m"})).must(t).OwnedMeta()
+	call(former.Create(ctx, "lock", nil)).must(t)
+	holder := call(c.Join(ctx, api.Register{ID: "m", Replace: true})).must(t).OwnedMeta()
+	version := call(holder.Create(ctx, "lock", []byte("1"))).must(t)
+
+	call(former.Delete(ctx, "lock")).fails(t, api.Fenced)
+	call(0, former.DeleteVersion(ctx, "lock", version)).fails(t, api.Fenced)
+	call(former.DeletePrefix(ctx, "")).fails(t, api.Fenced)
+	call(former.Add(ctx, "lock", 1)).fails(t, api.Fenced)
+	call(former.Put(ctx, "lock", nil)).fails(t, api.Fenced)
+
+	same(t, call(holder.Add(ctx, "lock", 1)).must(t).Value, 2)
+	call(holder.Delete(ctx, "lock")).is(t, true)
+	call(holder.DeletePrefix(ctx, "")).is(t, 0)
+}
+
+func TestAwaitEpochInAPoolHearsOfALostPeer(t *testing.T) {
+	c, ctx := newClient(t), t.Context()
+	call(c.CreateJob(ctx, api.CreateJob{TTLMs: new(time.Hour.Milliseconds())})).must(t) // so that no heartbeat brings the news
+	s := call(c.Join(ctx, api.Register{ID: "m"})).must(t)
+	for _, lose := range []func(){
+		func() { call(c.Register(ctx, api.Register{ID: "peer", Replace: true})).must(t) },
+		func() { call(c.Unregister(ctx, api.Unregister{ID: "peer"})).must(t) },
+		func() { call(c.Exclude(ctx, api.Exclude{Name: "peer"})).must(t) },
+	} {
+		epoch := s.Pulse().Epoch
+		news := later(func() (api.Pulse, error) { return s.AwaitEpoch(ctx, epoch) })
+		call(c.Register(ctx, api.Register{ID: "done"})).must(t)
+		call(c.Unregister(ctx, api.Unregister{ID: "done", Done: true})).must(t)
+		call(c.Register(ctx, api.Register{ID: "peer"})).must(t)
+		same(t, call(c.Job(ctx, 0)).must(t).Epoch, epoch)
+		lose()
+		same(t, news().must(t).Epoch, epoch+1)
+		call(c.Unregister(ctx, api.Unregister{ID: "peer", Done: true}))
+	}
+
+	job := call(c.CreateJob(ctx, api.CreateJob{TTLMs: new(int64(500))})).must(t)
+	call(c.Register(ctx, api.Register{Job: job.Job, ID: "silent"})).must(t)
+	same(t, call(c.Job(ctx, job.Job, client.After(job.Epoch), client.Wait(long))).must(t).TimedOut, 1)
+}

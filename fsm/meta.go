@@ -8,11 +8,7 @@ import (
 )
 
 func (t *tx) putMeta(op api.PutMeta) (api.MetaVersion, error) {
-	err := t.CheckScope(op.Job)
-	if err == nil && op.Job != nil && op.Incarnation != 0 {
-		err = t.hear(*op.Job, op.Owner, op.Incarnation)
-	}
-	if err != nil {
+	if err := t.checkWriter(op.Job, op.Owner, op.Incarnation); err != nil {
 		return api.MetaVersion{}, err
 	}
 	version, err := t.Meta.Put(op)
@@ -21,7 +17,7 @@ func (t *tx) putMeta(op api.PutMeta) (api.MetaVersion, error) {
 }
 
 func (t *tx) addMeta(op api.AddMeta) (api.Counter, error) {
-	if err := t.CheckScope(op.Job); err != nil {
+	if err := t.checkWriter(op.Job, op.Owner, op.Incarnation); err != nil {
 		return api.Counter{}, err
 	}
 	counter, err := t.Meta.Add(op)
@@ -36,7 +32,7 @@ func counterIsNew(t *tx, op api.AddMeta) bool {
 }
 
 func (t *tx) deleteMeta(op api.DeleteMeta) (api.Deleted, error) {
-	if err := t.CheckScope(op.Job); err != nil {
+	if err := t.checkWriter(op.Job, op.Owner, op.Incarnation); err != nil {
 		return api.Deleted{}, err
 	}
 	if found, err := t.Meta.Delete(op); !found {
@@ -46,7 +42,7 @@ func (t *tx) deleteMeta(op api.DeleteMeta) (api.Deleted, error) {
 }
 
 func (t *tx) deleteMetaPrefix(op api.DeleteMetaPrefix) (api.Deleted, error) {
-	if err := t.CheckScope(op.Job); err != nil {
+	if err := t.checkWriter(op.Job, op.Owner, op.Incarnation); err != nil {
 		return api.Deleted{}, err
 	}
 	if err := op.Validate(); err != nil { // a nil prefix must not stop every node
@@ -63,9 +59,29 @@ func (t *tx) keysWent(job *uint32, keys []string) api.Deleted {
 	return api.Deleted{Deleted: uint64(len(keys))}
 }
 
-func keyOwner(op api.PutMeta) api.Heartbeat {
-	if op.Job == nil {
+// checkWriter refuses a write to the keys of a job that is gone, or in the name of a member that is.
+func (t *tx) checkWriter(job *uint32, owner string, incarnation uint64) error {
+	if err := t.CheckScope(job); err != nil || job == nil || incarnation == 0 {
+		return err
+	}
+	return t.hear(*job, owner, incarnation)
+}
+
+func keyOwner(op api.PutMeta) api.Heartbeat   { return writer(op.Job, op.Owner, op.Incarnation) }
+func adder(op api.AddMeta) api.Heartbeat      { return writer(op.Job, op.Owner, op.Incarnation) }
+func deleter(op api.DeleteMeta) api.Heartbeat { return writer(op.Job, op.Owner, op.Incarnation) }
+func prefixDeleter(op api.DeleteMetaPrefix) api.Heartbeat {
+	return writer(op.Job, op.Owner, op.Incarnation)
+}
+
+func writer(job *uint32, owner string, incarnation uint64) api.Heartbeat {
+	if job == nil {
 		return api.Heartbeat{}
 	}
-	return member(*op.Job, op.Owner, op.Incarnation)
+	return member(*job, owner, incarnation)
+}
+
+// writtenBy is heartbeatOf for the operations on keys that name a member from format 3 on.
+func (r typedRow[Op]) writtenBy(who func(Op) api.Heartbeat) typedRow[Op] {
+	return r.heartbeatOf(who).needsFormatIf(3, func(op Op) bool { return who(op).Incarnation != 0 })
 }

@@ -32,13 +32,18 @@ type keyRef struct {
 	Key string  `json:"key" in:"path"`
 }
 
-type putRequest struct {
-	keyRef
+// A writer is the member in whose name a job's keys are written, if any.
+type writer struct {
 	Owner       string `json:"owner"       in:"query"`
 	Incarnation uint64 `json:"incarnation" in:"query"`
 }
 
-func putMeta(c *call, req putRequest, value []byte) (err error) {
+type keyWrite struct {
+	keyRef
+	writer
+}
+
+func putMeta(c *call, req keyWrite, value []byte) (err error) {
 	op := api.PutMeta{Job: req.Job, Key: req.Key, Value: value, Owner: req.Owner, Incarnation: req.Incarnation}
 	if op.IfVersion, op.IfExists, err = c.ifMatch(); err != nil {
 		return err
@@ -55,7 +60,7 @@ func putMeta(c *call, req putRequest, value []byte) (err error) {
 }
 
 type addRequest struct {
-	keyRef
+	keyWrite
 	Add *int64 `json:"add" in:"query"`
 }
 
@@ -66,31 +71,35 @@ func addMeta(c *call, req addRequest) (api.Counter, error) {
 	if err := c.refuseHeaders("If-Match", "If-None-Match"); err != nil {
 		return api.Counter{}, err
 	}
-	counter, _, err := commit[api.Counter](c, api.AddMeta{Job: req.Job, Key: req.Key, Add: *req.Add}, 0)
+	op := api.AddMeta{Job: req.Job, Key: req.Key, Add: *req.Add, Owner: req.Owner, Incarnation: req.Incarnation}
+	counter, _, err := commit[api.Counter](c, op, 0)
 	if err == nil {
 		c.setETag(counter.Version)
 	}
 	return counter, err
 }
 
-func deleteMeta(c *call, req keyRef) (any, error) {
+func deleteMeta(c *call, req keyWrite) (any, error) {
 	version, exists, err := c.ifMatch()
 	if err := cmp.Or(err, c.refuseHeaders("If-None-Match")); err != nil {
 		return nil, err
 	}
-	return c.apply(api.DeleteMeta{Job: req.Job, Key: req.Key, IfVersion: version, IfExists: exists})
+	return c.apply(api.DeleteMeta{
+		Job: req.Job, Key: req.Key, IfVersion: version, IfExists: exists, Owner: req.Owner, Incarnation: req.Incarnation,
+	})
 }
 
 type prefixRef struct {
 	Job    *uint32 `json:"job"    in:"path"`
 	Prefix *string `json:"prefix" in:"query"`
+	writer
 }
 
 func deleteMetaPrefix(c *call, req prefixRef) (any, error) {
 	if err := c.refuseHeaders("If-Match", "If-None-Match"); err != nil {
 		return nil, err
 	}
-	return c.apply(api.DeleteMetaPrefix{Job: req.Job, Prefix: req.Prefix})
+	return c.apply(api.DeleteMetaPrefix{Job: req.Job, Prefix: req.Prefix, Owner: req.Owner, Incarnation: req.Incarnation})
 }
 
 type prefixFilter struct {

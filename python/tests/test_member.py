@@ -74,3 +74,20 @@ def test_an_exception_leaves_without_done(client):
         raise KeyError
     assert job.info()["state"] == "degraded"
     assert [member["state"] for member in job.members()] == ["unregistered"]
+
+
+def test_a_pool_has_no_rank_to_wait_for(client):
+    with client.create_job().join() as member, pytest.raises(errors.Conflict, match="pool"):
+        member.wait_for_rank(60)
+
+
+def test_a_fenced_member_cannot_touch_its_successors_keys(client):
+    job = client.create_job()
+    former = job.join("m")
+    with job.join("m", replace=True) as holder:
+        job.meta.put("lock", b"1", owner=holder)
+        for write in job.meta.add, job.meta.delete, job.meta.delete_prefix:
+            with pytest.raises(errors.Fenced):
+                write("lock", owner=former)
+        assert job.meta.add("lock", owner=holder) == 2
+        assert job.meta.delete("lock", owner=holder)

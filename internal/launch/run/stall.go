@@ -90,7 +90,7 @@ func (w *stallWatcher) announce(ctx context.Context, quiet bool) {
 	case !quiet && w.holdsKey:
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 		defer cancel()
-		_, err := w.keys.Delete(ctx, key)
+		_, err := w.Session.Meta().Delete(ctx, key) // an owner here would need format 3
 		w.holdsKey, w.announced = err != nil, false
 	}
 }

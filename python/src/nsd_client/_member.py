@@ -11,7 +11,7 @@ from typing import Any
 
 from ._cluster import FIRST_LIMIT, Cluster, Request, log, segment, slices
 from ._fork import PerProcess, this_process
-from .errors import Error, Fenced, NotFound, OutcomeUnknown, Unavailable
+from .errors import Conflict, Error, Fenced, NotFound, OutcomeUnknown, Unavailable
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Member:
     def wait_for_rank(self, timeout: float = math.inf) -> Placement:
         """Register for the current generation, and return its place once the job is sealed.
 
-        It raises TimeoutError, Fenced, or Conflict if the job is closed.
+        It raises TimeoutError, Fenced, or Conflict if the job is closed or is a pool.
         """
         end = time.monotonic() + timeout
         while True:
@@ -145,6 +145,8 @@ class Member:
             if reply["rank"] is not None:
                 self._placement = _placement(reply)
                 return self._placement
+            if not reply["role"]:
+                raise Conflict("the job is a pool, which gives no ranks; create it with roles")
             if not self._wait_past(epoch, end - time.monotonic()):
                 pulse = self._pulse
                 raise TimeoutError(

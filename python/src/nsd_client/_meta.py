@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ._cluster import Cluster, Request, given, segment
 from ._member import Member
@@ -23,7 +24,10 @@ class Entry:
 
 
 class Meta:
-    """The metadata of a cluster or of a job, as `Client.meta` and `Job.meta` hold it."""
+    """The metadata of a cluster or of a job, as `Client.meta` and `Job.meta` hold it.
+
+    In a job, a write with an `owner` raises Fenced once that member is gone.
+    """
 
     def __init__(self, cluster: Cluster, job: int | None) -> None:
         self._cluster, self._job = cluster, job
@@ -51,8 +55,8 @@ class Meta:
         In a job, a key with an `owner` is deleted when that member is gone.
         """
         headers = _if_match(if_version) | ({"If-None-Match": "*"} if if_absent else {})
-        query = {"owner": owner.id, "incarnation": owner.incarnation} if owner else {}
-        return int(self._cluster.call(Request("PUT", self._at(key), value, query, headers)).json()["version"])
+        reply = self._cluster.call(Request("PUT", self._at(key), value, _as(owner), headers))
+        return int(reply.json()["version"])
 
     def update(self, values: Mapping[str, bytes]) -> None:
         """Set many keys in few commits. It is not a transaction."""
@@ -69,18 +73,18 @@ class Meta:
         if ops:
             self._batch(ops)
 
-    def add(self, key: str, amount: int = 1) -> int:
+    def add(self, key: str, amount: int = 1, *, owner: Member | None = None) -> int:
         """Add to a counter, which starts at 0, and return the sum."""
-        return int(self._cluster.json("POST", self._at(key), add=amount)["value"])
+        return int(self._cluster.json("POST", self._at(key), add=amount, **_as(owner))["value"])
 
-    def delete(self, key: str, *, if_version: int | None = None) -> bool:
+    def delete(self, key: str, *, if_version: int | None = None, owner: Member | None = None) -> bool:
         """Delete a key, and return whether it was there."""
-        reply = self._cluster.call(Request("DELETE", self._at(key), headers=_if_match(if_version)))
+        reply = self._cluster.call(Request("DELETE", self._at(key), None, _as(owner), _if_match(if_version)))
         return bool(reply.json()["deleted"])
 
-    def delete_prefix(self, prefix: str) -> int:
+    def delete_prefix(self, prefix: str, *, owner: Member | None = None) -> int:
         """Delete the keys that start with `prefix`, and return how many there were."""
-        return int(self._cluster.json("DELETE", self._path, prefix=prefix)["deleted"])
+        return int(self._cluster.json("DELETE", self._path, prefix=prefix, **_as(owner))["deleted"])
 
     def entries(self, prefix: str = "") -> Iterator[Entry]:
         """Yield the entries whose keys start with `prefix`, in key order."""
@@ -94,6 +98,10 @@ class Meta:
         for result in self._cluster.json("POST", "/batch", {"ops": ops})["results"]:
             if "error" in result:
                 raise to_error(result["error"])
+
+
+def _as(owner: Member | None) -> dict[str, Any]:
+    return {"owner": owner.id, "incarnation": owner.incarnation} if owner else {}
 
 
 def _if_match(version: int | None) -> dict[str, str]:
