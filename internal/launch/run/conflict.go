@@ -5,7 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/launch"
@@ -26,23 +29,56 @@ func (j *job) refuseSweep(ctx context.Context) error {
 	return err
 }
 
-// commandDigest stands for what a node runs. A command line may hold a secret, and is not stored.
-func (s Spec) commandDigest() string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(s.Args, "\x00"))))
+// A command stands for what a node runs. It holds only digests, as a command line may hold a secret.
+type command struct {
+	Line string `json:"line"` // the programs, and what mpiexec gives each
+	// Setting may differ between the nodes of one job, but makes the same line another command.
+	Setting string `json:"setting"`
+	Node    string `json:"node"` // the ID of the first that has had it
 }
 
-// compareCommand returns an error if the job's first node has another command.
+// inputSample is how much of a file on standard input, along with its size, tells it from another.
+const inputSample = 1 << 20
+
+func (s Spec) command(stdin *os.File) command {
+	folder, _ := os.Getwd()
+	setting := []any{folder}
+	if s.JobID == nil { // a starter gives its hosts different slots and input
+		if s.MaxNodes == 1 {
+			setting = append(setting, s.Procs)
+		}
+		if info, err := stdin.Stat(); err == nil && info.Mode().IsRegular() {
+			sample, _ := io.ReadAll(io.NewSectionReader(stdin, 0, inputSample))
+			setting = append(setting, info.Size(), string(sample))
+		}
+	}
+	return command{Line: digest(s.Framework, s.mpiExec().Programs), Setting: digest(setting...)}
+}
+
+func digest(values ...any) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", values)))
+}
+
+// compareCommand returns an error if the job's first node has another command. If even the line differs, it warns.
 func (m *member) compareCommand(ctx context.Context) error {
-	j, keys, digest := m.job, m.job.keys(), m.command
-	first, err := launch.UntilAnswered(ctx, j.notef, func() (api.Meta, error) {
-		if _, err := keys.Create(ctx, launch.CommandKey, []byte(digest+" "+j.self.id)); !errors.Is(err, api.PreconditionFailed) {
-			return api.Meta{}, err
+	j, keys, own := m.job, m.job.keys(), m.command
+	own.Node = j.self.id
+	value, _ := json.Marshal(own) // plain data
+	stored, err := launch.UntilAnswered(ctx, j.notef, func() (api.Meta, error) {
+		if _, err := keys.Create(ctx, launch.CommandKey, value); !errors.Is(err, api.PreconditionFailed) {
+			return api.Meta{Value: value}, err
 		}
 		return keys.Get(ctx, launch.CommandKey)
 	})
-	theirs, id, found := strings.Cut(string(first.Value), " ")
-	if err != nil || !found || theirs == digest { // a full quota must not keep a job from running
-		return nil
+	var first command
+	switch {
+	case err != nil || json.Unmarshal(stored.Value, &first) != nil: // a full quota must not keep a job from running
+	case first.Line != own.Line:
+		err = fmt.Errorf("this node's command differs from that of the first node of job %q, %q", j.spec.Job, first.Node)
+		j.notef("%v", err)
+		return err
+	case first.Setting != own.Setting:
+		return fmt.Errorf("this node's command has another folder, input or number of ranks than that of the first node of job %q, %q", j.spec.Job, first.Node)
 	}
-	return fmt.Errorf("this node's command differs from that of the first node of job %q, %q", j.spec.Job, id)
+	return nil
 }

@@ -24,7 +24,7 @@ const evictionMargin = 2 * time.Second
 type member struct {
 	spec    NodeSpec
 	job     *job
-	command string // a digest
+	command command
 	setWill func([]byte)
 
 	session  *client.Session // nil before it registers, and after it is fenced
@@ -69,12 +69,10 @@ func (m *member) join(ctx context.Context, port string) (ranked api.Member, err 
 	}
 }
 
-// compare warns if the job's first node has another command. It does so once for each job.
+// compare finds out whether the job's first node has another command. It does so once for each job.
 func (m *member) compare(ctx context.Context) {
 	if id := m.job.id(); m.compared == nil || *m.compared != id {
-		if m.compared, m.differs = &id, m.compareCommand(ctx); m.differs != nil {
-			m.job.notef("%v", m.differs)
-		}
+		m.compared, m.differs = &id, m.compareCommand(ctx)
 	}
 }
 

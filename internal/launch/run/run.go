@@ -49,7 +49,7 @@ func Run(ctx context.Context, spec Spec, local Local) error {
 	j := &job{spec: spec.JobSpec, client: local.Client, notef: s.Notef, quiet: spec.MPIExec != nil}
 	l := &launcher{
 		Supervisor: s, spec: spec, framework: frameworks[spec.Framework], input: proc.Input{File: local.Files.Stdin},
-		job: j, member: &member{spec: spec.NodeSpec, job: j, command: spec.commandDigest(), setWill: s.SetWill},
+		job: j, member: &member{spec: spec.NodeSpec, job: j, command: spec.command(local.Files.Stdin), setWill: s.SetWill},
 	}
 	return l.Close(l.run(ctx, local))
 }
