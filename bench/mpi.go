@@ -24,7 +24,7 @@ const (
 // simulatedRank does what MPI_Init does: it puts an address, passes a barrier and
 // reads the address of a rank on another node. Real ranks would spin on the cores.
 const simulatedRank = `
-ask() { echo "cmd=$1" >&3; read -r answer <&3; }
+ask() { echo "cmd=$1" >&$PMI_FD; read -r answer <&$PMI_FD; }
 ask "init pmi_version=1 pmi_subversion=1"
 ask get_maxes
 ask get_my_kvsname; kvs=${answer##* }
@@ -120,7 +120,7 @@ func (m mpiBench) simulate(ctx context.Context, launchers, ranksEach int) error 
 	for range launchers {
 		group.Go(func() error {
 			_, err := m.output(ctx, "nice", "-n", "19", m.binary, "run", "--framework=mpi", "--job", job, "--max-restarts=0", "--ttl=1m",
-				"--nodes", fmt.Sprint(launchers), "--procs-per-node", fmt.Sprint(ranksEach), "--", "sh", "-c", simulatedRank)
+				"--nodes", fmt.Sprint(launchers), "--procs-per-node", fmt.Sprint(ranksEach), "--", "bash", "-c", simulatedRank)
 			return err
 		})
 	}

@@ -67,10 +67,16 @@ func TestHelloAndAbort(t *testing.T) {
 	}
 }
 
+func TestAWrapperMayUseTheLowDescriptors(t *testing.T) {
+	f := withRanks(t, debian, 1)
+	p := f.nsd("mpiexec -n 2 bash -c", `exec 3>&1 4>log 5>log 6>log 7>log 8>log 9>lock {own}>log 200>lock; exec ./ranks 2> >(cat >&2)`)
+	f.equal("the ranks that have found each other", strings.Count(p.exits(0), "of 2: sum 1"), 2)
+}
+
 func TestAJobOutlastsTwoLeadersAndANode(t *testing.T) {
 	f := withRanks(t, debian, 3)
 	node := func(rank int, first string) *proc {
-		return f.nsd(fmt.Sprintf("run --framework mpi --job j --nodes 3 --rank %d -- sh -c", rank), first+"; exec ./ranks steps")
+		return f.nsd(fmt.Sprintf("run --framework mpi --job j --nodes 3 --rank %d -- bash -c", rank), first+"; exec ./ranks steps")
 	}
 	nodes := []*proc{node(0, "true"), node(1, "true"), node(2, "until [ -e go-init ]; do sleep 0.05; done")}
 	testcluster.Eventually(t, "two ranks to wait in MPI_Init", func() error {
@@ -148,7 +154,7 @@ func TestSpawnMakesAChildJob(t *testing.T) {
 func TestKilledRanksLeaveNoSharedMemory(t *testing.T) {
 	f := withRanks(t, conda(), 1)
 	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
-		p := f.nsd("mpiexec -n 2 sh -c", "echo $$ >pid; exec ./ranks steps")
+		p := f.nsd("mpiexec -n 2 bash -c", "echo $$ >pid; exec ./ranks steps")
 		p.prints("ranks start")
 		maps := read("/proc/" + strings.TrimSpace(read(f.dir+"/pid")) + "/maps")
 		_, rest, found := strings.Cut(maps, "/dev/shm/mpich_shm_")
@@ -169,7 +175,7 @@ func TestKilledRanksLeaveNoSharedMemory(t *testing.T) {
 func TestAFailureInsideMPIInitLeavesNoSharedMemory(t *testing.T) {
 	f := withRanks(t, debian, 1)
 	// Rank 0 makes a file after the first barrier, and removes it only once rank 1 has opened it.
-	p := f.nsd("mpiexec ./ranks : sh -c", pmi+`init; ask barrier_in; ask barrier_in; ask get_my_kvsname
+	p := f.nsd("mpiexec ./ranks : bash -c", pmi+`init; ask barrier_in; ask barrier_in; ask get_my_kvsname
 		ask "get ${answer##* } key=-bcast-1-0"; echo "${answer##*=}"; ask nonsense`)
 	p.fails(1, "malformed PMI request")
 	file, err := hex.DecodeString(strings.TrimSpace(p.exits(1)))

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,16 +15,16 @@ import (
 	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
-// pmi lets a shell script play a rank.
-const pmi = `ask() { echo "cmd=$1" >&3; read -r answer <&3; }; init() { ask "init pmi_version=1 pmi_subversion=1"; }; `
+// pmi lets a script play a rank. It needs bash, since sh knows only the descriptors up to 9.
+const pmi = `ask() { echo "cmd=$1" >&$PMI_FD; read -r answer <&$PMI_FD; }; init() { ask "init pmi_version=1 pmi_subversion=1"; }; `
 
 // spawn lets it start so many ranks of a program, with the argument 600.
-const spawn = `spawn() { printf 'mcmd=spawn\nnprocs=%s\nexecname=%s\ntotspawns=1\narg1=600\nendcmd\n' "$@" >&3; read -r answer <&3; echo "$answer"; }; `
+const spawn = `spawn() { printf 'mcmd=spawn\nnprocs=%s\nexecname=%s\ntotspawns=1\narg1=600\nendcmd\n' "$@" >&$PMI_FD; read -r answer <&$PMI_FD; echo "$answer"; }; `
 
 // nodes starts the launchers of a job whose ranks, one on each, run a script.
 func (f *fixture) nodes(count int, job, script string) (all []*proc) {
 	for range count {
-		all = append(all, f.nsd(fmt.Sprintf("run --framework mpi --job %s --nodes %d --max-restarts 0 -- sh -c", job, count), pmi+script))
+		all = append(all, f.nsd(fmt.Sprintf("run --framework mpi --job %s --nodes %d --max-restarts 0 -- bash -c", job, count), pmi+script))
 	}
 	return all
 }
@@ -33,7 +34,7 @@ func TestCommandLine(t *testing.T) {
 	f := newFixture(t, 1)
 	f.run("programs, variables and folders", func(f *fixture) {
 		f.check(os.Mkdir(filepath.Join(f.dir, "sub"), 0o700))
-		f.write("sub/show", "#!/bin/sh\n"+pmi+`init; ask get_appnum; echo "$PMI_RANK/$PMI_SIZE ${answer##* } $A $B ${PWD##*/} $1$PMIX_RANK"; ask finalize`)
+		f.write("sub/show", "#!/bin/bash\n"+pmi+`init; ask get_appnum; echo "$PMI_RANK/$PMI_SIZE ${answer##* } $A $B ${PWD##*/} $1$PMIX_RANK"; ask finalize`)
 		f.env = append(f.env, "PMIX_RANK=7")
 		p := f.nsd("mpiexec -l -wdir sub -genv A -a -np 2 ./show -n : --ttl 20s -env B=b ./show", `x "$y"`)
 		f.equal("the output", p.exits(0), "[0] 0/3 appnum=0 -a  sub -n\n[1] 1/3 appnum=0 -a  sub -n\n[2] 2/3 appnum=1 -a b sub x \"$y\"\n")
@@ -76,6 +77,51 @@ func TestCommandLine(t *testing.T) {
 	})
 }
 
+func TestAnotherCommandUnderOneNameIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	f.write("hold", "#!/bin/sh\necho runs; until [ -e "+f.dir+"/go ]; do sleep 0.2; done")
+	f.write("input", "a")
+	f.check(os.Mkdir(filepath.Join(f.dir, "sub"), 0o700))
+	shell := func(line string) *proc {
+		line = strings.NewReplacer("NSD", testcluster.Binary(t), "HOLD", f.dir+"/hold").Replace(line)
+		return f.start(testcluster.CommandOf("sh", "-c", line))
+	}
+	pairs := [][2]string{
+		{"mpiexec -genv A 1 HOLD", "mpiexec -genv A 2 HOLD"},
+		{"mpiexec HOLD : -env A 1 HOLD", "mpiexec HOLD : HOLD"},
+		{"mpiexec HOLD : HOLD a", "mpiexec HOLD : HOLD b"},
+		{"mpiexec -n 1 HOLD", "mpiexec -n 2 HOLD"},
+		{"mpiexec HOLD", "mpiexec -wdir sub HOLD"},
+		{"mpiexec HOLD", "run --nodes 1 HOLD"},
+		{"run --nodes 1 HOLD", "run --nodes 1 --procs-per-node 2 HOLD"},
+		{"run --nodes 1 HOLD", "run --nodes 1 HOLD <input"},
+		{"run --nodes 1 HOLD", "cd sub && run --nodes 1 HOLD"},
+		{"mpiexec -genv A 1 HOLD", "mpiexec -genv A=1 HOLD"}, // the same, and so a spare
+	}
+	var firsts, seconds []*proc
+	for i, pair := range pairs {
+		job := fmt.Sprint("j", i)
+		named := strings.NewReplacer("mpiexec", "exec NSD mpiexec --job "+job, "run", "exec NSD run --job "+job)
+		firsts = append(firsts, shell(named.Replace(pair[0])))
+		firsts[i].prints("runs")
+		seconds = append(seconds, shell(named.Replace(pair[1])))
+		testcluster.Eventually(t, "the second command to wait", func() error {
+			if f.job(job).Alive < 2 {
+				return errors.New("it has not registered")
+			}
+			return nil
+		})
+	}
+	f.write("go", "")
+	for i := range pairs {
+		if firsts[i].exits(0); i < len(pairs)-1 {
+			seconds[i].fails(1, "and has never run")
+		}
+	}
+	seconds[len(pairs)-1].exits(0)
+}
+
 func TestRanksThatGoWrong(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1)
@@ -86,17 +132,17 @@ func TestRanksThatGoWrong(t *testing.T) {
 	}{
 		{"an exit code", "exit 7", 7, "exit status 7"},
 		{"a signal", "kill -KILL $$", 137, "SIGKILL"},
-		{"an abort with 0", "init; echo cmd=abort exitcode=0 >&3", 1, "called MPI_Abort with the code 0"},
+		{"an abort with 0", "init; echo cmd=abort exitcode=0 >&$PMI_FD", 1, "called MPI_Abort with the code 0"},
 		{"an abort and no exit", "init; ask 'abort exitcode=259'", 3, "called MPI_Abort with the code 259"},
 		{"an early exit", "true", 1, "exited while the other ranks wait for it"},
 		{"a malformed line", "ask 'get key'", 1, "malformed PMI request"},
-		{"an endless line", "cat /dev/zero >&3", 1, "a line is longer than"},
+		{"an endless line", "cat /dev/zero >&$PMI_FD", 1, "a line is longer than"},
 		{"PMI-2", "ask 'init pmi_version=2'", 1, "only version 1"},
 	} {
 		f.run(c.name, func(f *fixture) {
 			job := fmt.Sprint("wrong", i)
 			script := pmi + `init; ask "publish_name service=s$PMI_RANK port=p"; [ $PMI_RANK = 1 ] || ask barrier_in; ` + c.script
-			line := "mpiexec --nodes 2 -n 2 --job " + job + " sh -c"
+			line := "mpiexec --nodes 2 -n 2 --job " + job + " bash -c"
 			for _, p := range []*proc{f.nsd(line, script), f.nsd(line, script)} {
 				p.fails(c.code, "rank 1 on ")
 				p.fails(c.code, c.message)
@@ -110,7 +156,7 @@ func TestARankWithoutFinalizeFailsOnlyThoseWhoHang(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1)
 	hanging := f.nodes(2, "hangs", `init; ask barrier_in; [ $PMI_RANK = 1 ] || exec sleep 600`)
-	f.nsd("mpiexec -n 2 sh -c", pmi+"init; ask barrier_in").exits(0)
+	f.nsd("mpiexec -n 2 bash -c", pmi+"init; ask barrier_in").exits(0)
 	for _, p := range hanging {
 		p.fails(1, "exited without MPI_Finalize")
 	}
@@ -130,13 +176,13 @@ func TestARunInWhichNoRankSpeaksPMIFailsWithoutARestart(t *testing.T) {
 func TestASpawnedJobEndsWithItsParent(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1)
-	p := f.nsd("mpiexec --job j sh -c", pmi+spawn+"init; spawn 1 ./missing; spawn 2000000000 sleep; spawn 2 sleep; exit 5")
+	p := f.nsd("mpiexec --job j bash -c", pmi+spawn+"init; spawn 1 ./missing; spawn 2000000000 sleep; spawn 2 sleep; exit 5")
 	p.fails(5, `cannot spawn: cannot start "./missing"`)
 	p.fails(5, "cannot spawn 2000000000 ranks")
 	f.equal("the refusals", strings.Count(p.exits(5), "rc=1"), 2)
 	f.equal("the child's state", f.onlyChild("j").State, api.Failed)
 
-	p = f.nsd("mpiexec --job k sh -c", pmi+spawn+"init; spawn 1 sleep; exec sleep 600")
+	p = f.nsd("mpiexec --job k bash -c", pmi+spawn+"init; spawn 1 sleep; exec sleep 600")
 	p.prints("rc=0")
 	_, err := f.client.Abort(f.Context(), f.onlyChild("k").Job, "enough")
 	f.check(err)
@@ -169,9 +215,9 @@ func TestALostLauncherLeavesNoNameOrSpawnedJob(t *testing.T) {
 			return nil
 		})
 	}
-	f.nsd("mpiexec --job other sh -c", script).prints("1 runs")
+	f.nsd("mpiexec --job other bash -c", script).prints("1 runs")
 	f.run("the only launcher is killed", func(f *fixture) {
-		p := f.nsd("mpiexec --job alone sh -c", script)
+		p := f.nsd("mpiexec --job alone bash -c", script)
 		p.prints("1 runs")
 		f.nsd("job create mine --parent alone").exits(0)
 		left(f, "alone", "1.0.1 alone-1-0 mine other-1-0")
@@ -179,7 +225,7 @@ func TestALostLauncherLeavesNoNameOrSpawnedJob(t *testing.T) {
 		left(f, "alone", "mine other-1-0")
 	})
 	f.run("one machine of two falls silent", func(f *fixture) {
-		const line = "run --framework mpi --job two --nodes 2 --ttl 5s -- sh -c"
+		const line = "run --framework mpi --job two --nodes 2 --ttl 5s -- bash -c"
 		a, b := f.nsd(line, script), f.nsd(line, script)
 		a.prints("1 runs")
 		b.prints("1 runs")
@@ -211,7 +257,7 @@ func TestLogEntriesDoNotGrowWithRanks(t *testing.T) {
 	const ranks = 20 // on each of two nodes
 	before, err := f.client.Status(f.Context())
 	f.check(err)
-	line := fmt.Sprintf("run --framework mpi --job j --nodes 2 --procs-per-node %d -- sh -c", ranks)
+	line := fmt.Sprintf("run --framework mpi --job j --nodes 2 --procs-per-node %d -- bash -c", ranks)
 	script := pmi + `init; ask get_my_kvsname; kvs=${answer##* }; ask "put $kvs key=k$PMI_RANK value=$PMI_RANK"; ask barrier_in
 		other=$((PMI_SIZE - 1 - PMI_RANK)); ask "get $kvs key=k$other"; [ "${answer##*=}" = $other ] && ask finalize`
 	for _, p := range []*proc{f.nsd(line, script), f.nsd(line, script)} {

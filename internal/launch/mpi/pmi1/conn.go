@@ -14,8 +14,9 @@ import (
 	"github.com/nsd/nsd/internal/launch/mpi"
 )
 
-// descriptor is the number of a rank's socket.
-const descriptor = 3
+// descriptor is the number of a rank's socket. Wrapper scripts take 3 to 9 for themselves, shells
+// those from 10 up and from 63 down, and lock files round numbers.
+const descriptor = 43
 
 // A Conn is the connection to one rank.
 type Conn struct {
