@@ -32,6 +32,7 @@ import (
 type Config struct {
 	Name    string
 	DataDir string
+	Lone    *Lone // in place of DataDir
 	Version string
 
 	Listener           net.Listener // the replica closes it
@@ -100,6 +101,9 @@ func Start(cfg Config) (*Replica, error) {
 	cfg.maxFormat = cmp.Or(cfg.maxFormat, record.Format)
 	cfg.timeout = cmp.Or(cfg.timeout, electionTimeout)
 	r := &Replica{cfg: cfg, log: cfg.Logger, machine: fsm.New(), metrics: newMetrics()}
+	if cfg.Lone != nil {
+		r.machine = cfg.Lone.Machine
+	}
 	r.state = state.Of(r.machine)
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	r.view.Store(newView(r.ctx, server{}, 0))
@@ -147,7 +151,12 @@ func Start(cfg Config) (*Replica, error) {
 func (r *Replica) open() (err error) {
 	opts := r.cfg.Storage
 	opts.OnFailure, opts.OnSync, opts.MayOverlap = r.halt, r.metrics.synced, r.mayOverlap
-	if r.store, err = storage.Open(r.cfg.DataDir, opts); err != nil {
+	if r.cfg.Lone != nil {
+		r.store, err = r.openLone(opts)
+	} else {
+		r.store, err = storage.Open(r.cfg.DataDir, opts)
+	}
+	if err != nil {
 		return err
 	}
 	id, err := r.store.Identity(r.cfg.Name)
@@ -180,7 +189,11 @@ func (r *Replica) startRaft() (err error) {
 			err = r.store.Explain("read the log", fmt.Errorf("it is %w: %v", record.ErrDamaged, p))
 		}
 	}()
-	r.raft, err = raft.NewRaft(raftConfig(r.self.ID, r.cfg.timeout, r.log), r.applier,
+	var applier raft.FSM = r.applier
+	if r.cfg.Lone != nil {
+		applier = loneApplier{r.applier}
+	}
+	r.raft, err = raft.NewRaft(raftConfig(r.self.ID, r.cfg.timeout, r.log), applier,
 		trimmedLog{r.store.Log, r}, r.store.Stable, r.store.Snapshots, r.trans)
 	return err
 }

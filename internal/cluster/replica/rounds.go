@@ -30,6 +30,9 @@ func (rs *rounds) init() {
 
 // confirm returns nil if this node was still the leader at some time after the call.
 func (l *leadership) confirm(ctx context.Context) error {
+	if err := l.r.confirmOwner(ctx); err != nil {
+		return err
+	}
 	round := l.startRound()
 	for {
 		l.rounds.mu.Lock()

@@ -41,6 +41,14 @@ func causeOf(err error) cause {
 	return cause{advice: "check the disk, then start nsd again"}
 }
 
+// Advice says what to do about a folder's error that is not damage.
+func Advice(err error) string {
+	if errors.Is(err, record.ErrNewer) {
+		return "run that release, or a later one"
+	}
+	return causeOf(err).advice
+}
+
 // A fault is an error that already says what to do.
 type fault struct{ error }
 
@@ -50,11 +58,8 @@ func (d *disk) explain(action string, err error) error {
 	if _, explained := errors.AsType[fault](err); explained {
 		return err
 	}
-	advice := causeOf(err).advice
-	switch {
-	case errors.Is(err, record.ErrNewer):
-		advice = "run that release, or a later one"
-	case errors.Is(err, record.ErrDamaged):
+	advice := Advice(err)
+	if errors.Is(err, record.ErrDamaged) && !errors.Is(err, record.ErrNewer) {
 		advice = "if the other servers have a quorum, move the folder away and start this node again, " +
 			"and it copies their state; if not, restore a backup"
 	}

@@ -29,7 +29,7 @@ var stableKeys = []string{identityKey, termKey, voteKey, commitKey, refusalKey}
 // would pair the new term with the old candidate, who then gets the vote without
 // a look at its log. So the term waits here, and both are written at once.
 type stable struct {
-	db       *raftboltdb.BoltStore
+	db       keys
 	disk     *disk
 	voteTerm uint64
 }
