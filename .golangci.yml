@@ -119,6 +119,7 @@ linters:
             - github.com/nsd/nsd/internal/lines
             - github.com/nsd/nsd/internal/launch/mpi
             - github.com/nsd/nsd/internal/retry
+            - github.com/nsd/nsd/internal/settings
             - github.com/nsd/nsd/internal/sockowner
   exclusions:
     presets: [std-error-handling]

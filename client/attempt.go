@@ -165,6 +165,10 @@ func (c *Client) roundTrip(ctx context.Context, n *node, token string, r *reques
 	if r.key != "" {
 		req.Header.Set("Idempotency-Key", r.key)
 	}
+	transport := c.transport
+	if n.site != nil {
+		transport, token = n.site.transport, n.site.Token
+	}
 	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
@@ -173,7 +177,7 @@ func (c *Client) roundTrip(ctx context.Context, n *node, token string, r *reques
 		req.Header.Set("Nsd-Cluster", cluster)
 	}
 	maps.Copy(req.Header, r.header)
-	return c.transport.RoundTrip(req)
+	return transport.RoundTrip(req)
 }
 
 // cause replaces the error of an attempt that was cut short with the reason.

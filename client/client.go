@@ -33,6 +33,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/settings"
 	"github.com/nsd/nsd/internal/sockowner"
 )
 
@@ -58,6 +59,11 @@ type Config struct {
 	// https:// URL. The default is 127.0.0.1:7400. On Linux, a client with neither
 	// a token nor TLS uses that only if this user or root listens there.
 	Addrs []string
+	// StateDir is a state folder, in place of Addrs, the token and TLS. Its server must be
+	// running, as it is under nsd run and nsd work. The client follows it when it moves.
+	StateDir string
+	// Locate is for nsd's own commands, which also start that server.
+	Locate settings.Locator
 	// Token is the caller's token, if the cluster asks for one.
 	Token string
 	// TokenFile names a file that holds the token. It is read if Token is empty,
@@ -89,6 +95,7 @@ type Client struct {
 	patience  time.Duration
 	transport *http.Transport
 	nodeList  nodeList
+	follower  *follower // nil without a state folder
 	writes    coalescer
 	watchers  jobWatchers
 	warnings  warnings
@@ -110,7 +117,11 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(cfg.Addrs) == 0 {
+	follower, err := newFollower(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if len(cfg.Addrs) == 0 && follower == nil {
 		if token.get() == "" && cfg.TLS == nil && cfg.Dial == nil {
 			cfg.Dial = dialOwnUser
 		}
@@ -121,10 +132,8 @@ func New(cfg Config) (*Client, error) {
 		namespace: cfg.Namespace,
 		warnings:  warnings{tell: cfg.OnWarning},
 		patience:  min(cmp.Or(cfg.Patience, defaultPatience), maxPatience),
-		transport: newTransport(cfg.TLS),
-	}
-	if cfg.Dial != nil {
-		c.transport.DialContext = cfg.Dial
+		transport: newTransport(cfg.TLS, cfg.Dial),
+		follower:  follower,
 	}
 	for _, addr := range cfg.Addrs {
 		scheme, host, err := parseAddr(addr, cfg.TLS != nil)
@@ -141,16 +150,22 @@ func New(cfg Config) (*Client, error) {
 func (c *Client) Close() {
 	c.end(errClosed)
 	c.transport.CloseIdleConnections()
+	c.follower.close()
 }
+
+type dialFunc = func(ctx context.Context, network, addr string) (net.Conn, error)
 
 // newTransport returns a transport that uses no proxy. The client calls it
 // directly, so it follows no redirect either.
-func newTransport(cfg *tls.Config) *http.Transport {
+func newTransport(cfg *tls.Config, dial dialFunc) *http.Transport {
+	if dial == nil {
+		dial = (&net.Dialer{Timeout: connectTimeout}).DialContext
+	}
 	if cfg = cfg.Clone(); cfg != nil {
 		cfg.NextProtos = nil // this transport speaks only HTTP/1.1
 	}
 	return &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DialContext:         dial,
 		TLSClientConfig:     cfg,
 		TLSHandshakeTimeout: connectTimeout,
 		MaxIdleConnsPerHost: maxIdleConns,

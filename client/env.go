@@ -3,23 +3,25 @@ package client
 import (
 	"crypto/tls"
 	"fmt"
-	"os"
-	"strings"
 
 	"github.com/nsd/nsd/internal/certpool"
+	"github.com/nsd/nsd/internal/settings"
 )
 
-// ConfigFromEnv returns the settings in NSD_ADDR, NSD_TOKEN_FILE, NSD_NAMESPACE and
-// NSD_TLS_CA, which nsd run and nsd work export to their children.
+// ConfigFromEnv returns the settings in NSD_ADDR or NSD_STATE_DIR, NSD_TOKEN_FILE,
+// NSD_NAMESPACE and NSD_TLS_CA, which nsd run and nsd work export to their children.
+// The rest comes from the configuration that NSD_CONFIG names, or that is in
+// ~/.config/nsd, as it does for the nsd command.
 func ConfigFromEnv() (Config, error) {
-	cfg := Config{TokenFile: os.Getenv("NSD_TOKEN_FILE"), Namespace: os.Getenv("NSD_NAMESPACE")}
-	if addrs := os.Getenv("NSD_ADDR"); addrs != "" {
-		cfg.Addrs = strings.Split(strings.TrimSuffix(strings.TrimSpace(addrs), ","), ",")
+	s, err := settings.Resolve(settings.Settings{}, "")
+	if err != nil {
+		return Config{}, err
 	}
-	if path := os.Getenv("NSD_TLS_CA"); path != "" {
-		roots, err := certpool.Read(path)
+	cfg := Config{Addrs: s.Addr, StateDir: s.StateDir, TokenFile: s.TokenFile, Namespace: s.Namespace}
+	if s.TLSCA != "" {
+		roots, err := certpool.Read(s.TLSCA)
 		if err != nil {
-			return Config{}, fmt.Errorf("NSD_TLS_CA: %w", err)
+			return Config{}, fmt.Errorf("NSD_TLS_CA or tls_ca: %w", err)
 		}
 		cfg.TLS = &tls.Config{RootCAs: roots}
 	}

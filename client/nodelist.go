@@ -27,6 +27,7 @@ const (
 type node struct {
 	scheme, addr string
 	seed         bool                      // configured, not discovered
+	site         *site                     // of a state folder's server, or else nil
 	handshaking  chan struct{}             // held by the caller that asks for its status
 	aliveAt      atomic.Pointer[time.Time] // of its latest reply
 	probing      atomic.Bool
@@ -61,6 +62,14 @@ func (r *nodeList) addSeed(scheme, addr string) {
 	if !r.has(addr) {
 		r.nodes = append(r.nodes, newNode(scheme, addr, true))
 	}
+}
+
+// replace forgets all nodes, and returns them.
+func (r *nodeList) replace(nodes []*node) (old []*node) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old, r.nodes = r.nodes, nodes
+	return old
 }
 
 func (r *nodeList) has(addr string) bool {
@@ -131,7 +140,7 @@ func (r *nodeList) learn(n *node, status api.Status) error {
 		if server.ID == status.Leader {
 			r.leader = server.HTTP
 		}
-		if !r.has(server.HTTP) {
+		if !r.has(server.HTTP) && n.site == nil {
 			r.nodes = append(r.nodes, newNode(n.scheme, server.HTTP, false))
 		}
 	}

@@ -111,20 +111,33 @@ func (c *Client) do(ctx context.Context, r *request) error {
 	if !r.since.IsZero() {
 		t.giveUp = r.since.Add(c.patience)
 	}
-	for backoff := firstBackoff; ctx.Err() == nil && time.Now().Before(t.giveUp); {
+	s := search{began: time.Now()}
+	for backoff := firstBackoff; ctx.Err() == nil; {
+		if err := c.follow(ctx, r, &s, &t); err != nil {
+			return err
+		}
+		if ctx.Err() != nil || !time.Now().Before(t.giveUp) {
+			break
+		}
 		if n := c.nodeList.pick(t.pass, r.local); n != nil {
 			if done, err := c.try(ctx, n, r, &t); done {
 				return err
 			}
+			if !errors.Is(context.Cause(ctx), context.Canceled) {
+				c.follower.doubt(n)
+			}
 			continue
 		}
-		if t.shouldGiveUp(c.nodeList.hasConnected()) {
+		if c.follower == nil && t.shouldGiveUp(c.nodeList.hasConnected()) {
 			break
 		}
 		pause := max(backoff/2+rand.N(backoff/2), t.retryAfter)
 		retry.Sleep(ctx, min(pause, time.Until(t.giveUp)))
 		backoff = min(2*backoff, maxBackoff)
 		t.pass, t.retryAfter = nil, 0
+	}
+	if s.missing != nil && !t.uncertain {
+		return noAnswer(ctx, api.Unavailable, "%v", s.missing)
 	}
 	return t.finalError(ctx, &c.nodeList)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/launch/private"
 	"github.com/nsd/nsd/internal/launch/proc"
 )
 
@@ -113,7 +114,7 @@ func execute(args []string) error {
 		return usageError{fmt.Errorf("%w (see %s --help)", err, commandPath(err))}
 	}
 	out := newPrinter(os.Stdout, wantsJSON(command))
-	return cmp.Or(command.Run(out), out.flush())
+	return cmp.Or(runCommand(command, out), out.flush())
 }
 
 // commandFirst accepts habits from other tools: "nsd help tag", "nsd --version",
@@ -130,7 +131,7 @@ func commandFirst(args []string) []string {
 		switch arg := args[i]; {
 		case !strings.HasPrefix(arg, "-"):
 			return slices.Concat(args[i:i+1], args[:i], args[i+1:])
-		case slices.Contains([]string{"--addr", "--token-file", "--namespace", "--tls-ca", "--timeout"}, arg):
+		case slices.Contains([]string{"--addr", "--state-dir", "--config", "--token-file", "--namespace", "--tls-ca", "--timeout"}, arg):
 			i++ // its value
 		}
 	}
@@ -155,7 +156,7 @@ func exitCode(err error) int {
 	switch {
 	case err == nil:
 		return exitDone
-	case errors.As(err, new(usageError)):
+	case errors.As(err, new(usageError)), errors.As(err, new(private.SettingError)):
 		return exitUsage
 	case errors.Is(err, api.Unavailable), errors.Is(err, api.OutcomeUnknown):
 		return exitUnreachable

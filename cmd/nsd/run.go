@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/launch/private"
 	"github.com/nsd/nsd/internal/launch/run"
 )
 
@@ -68,19 +69,46 @@ func (c *runCmd) Run(ctx context.Context) error {
 		return usageError{err}
 	}
 	spec := c.spec(args)
-	if c.Standalone {
-		return c.runStandalone(ctx, spec)
+	if c.list != nil {
+		t, err := c.target()
+		if err != nil {
+			return err
+		}
+		c.Addr = t.Addr
+		return c.runOnHosts(ctx, nil, spec)
 	}
-	cl, env, err := c.connect(ctx)
+	return c.runHere(ctx, spec)
+}
+
+// runHere runs one launcher in this process.
+func (c *runCmd) runHere(ctx context.Context, spec run.Spec) error {
+	t, err := c.localTarget(ctx)
+	if err != nil {
+		return err
+	}
+	c.conn, err = t.Open(ctx)
 	switch {
-	case errors.Is(err, api.Unavailable) && c.list == nil && c.Nodes.Max == 1:
+	case errors.Is(err, api.Unavailable) && c.Nodes.Max == 1 && t.StateDir == "":
 		return fmt.Errorf("%w; to run on this machine with no cluster, add --standalone", err)
 	case err != nil:
 		return err
-	case c.list != nil:
-		return c.runOnHosts(ctx, cl, spec)
 	}
-	return printed(run.Run(ctx, spec, run.Local{Client: cl, Env: env, Files: ownFiles}))
+	defer c.disconnect()
+	return printed(run.Run(ctx, spec, run.Local{Client: c.conn.Client, Env: c.conn.Env, Files: ownFiles, Scratch: c.conn.Scratch}))
+}
+
+func (c *runCmd) localTarget(ctx context.Context) (private.Target, error) {
+	if c.Standalone && c.StateDir == nil { // what the user has set for a cluster does not count
+		flags, _, err := c.flags()
+		t := private.Target{Private: true, Standalone: true}
+		t.Timeout = cmp.Or(flags.Timeout, defaultTimeout)
+		return t, err
+	}
+	t, err := c.target()
+	if t.Alone = true; err == nil && c.mpiexec != nil && c.Nodes.Max == 1 {
+		t = t.OrPrivate(ctx)
+	}
+	return t, err
 }
 
 func (c *runCmd) setDefaults() {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch/work"
 )
 
@@ -37,7 +36,7 @@ Examples:
 	nsd work --job sweep --slots 4 -- python train.py --lr {}`
 }
 
-func (c *workCmd) Run(ctx context.Context, cl *client.Client) error {
+func (c *workCmd) Run(ctx context.Context) error {
 	args, err := c.args()
 	switch {
 	case err != nil:
@@ -52,7 +51,7 @@ func (c *workCmd) Run(ctx context.Context, cl *client.Client) error {
 	if err := checkTTL(c.TTL); err != nil {
 		return err
 	}
-	env, err := c.environment(ctx, cl)
+	cl, env, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}

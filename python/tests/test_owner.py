@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from nsd_client import Client, _client
+from nsd_client import Client, _cluster
 from nsd_client.errors import Forbidden
 
 SERVER = """
@@ -27,7 +27,7 @@ def test_default_address(uid, monkeypatch):
     with subprocess.Popen([sys.executable, "-c", SERVER, str(uid)], stdout=subprocess.PIPE) as server:
         try:
             addr = f"127.0.0.1:{int(server.stdout.readline())}"
-            monkeypatch.setattr(_client, "DEFAULT_ADDR", addr)
+            monkeypatch.setattr(_cluster, "DEFAULT_ADDR", addr)
             monkeypatch.delenv("NSD_ADDR", raising=False)
             assert Client(addr).whoami()
             assert Client(token="secret").whoami()

@@ -1,13 +1,15 @@
 """The table of settings that the Go client and the command line are tested with too."""
 
 import json
+import re
 from string import Template
 
 import pytest
 from harness import REPO
 
 from nsd_client import Client
-from nsd_client._settings import parse_addrs, trust
+from nsd_client._config import Settings, resolve
+from nsd_client._settings import parse_addrs, split_addrs, trust
 
 TABLE = json.loads((REPO / "testdata/settings.json").read_bytes())
 
@@ -57,3 +59,21 @@ def test_ca_files(want, file):
 def test_an_endless_file_is_refused(setting):
     with pytest.raises(ValueError, match="limit of 4 MiB"):
         Client(**{setting: "/dev/zero"})
+
+
+@pytest.mark.parametrize("case", TABLE["configurations"], ids=lambda case: case["name"])
+def test_configurations(case, file, tmp_path, monkeypatch):
+    (folder := tmp_path / ".config/nsd").mkdir(parents=True)
+    file.rename(folder / "config.json")
+    case = json.loads(Template(json.dumps(case)).substitute(DIR=folder, HOME=tmp_path))
+    for name, value in {"HOME": str(tmp_path), "XDG_CONFIG_HOME": "", **case.get("env", {})}.items():
+        monkeypatch.setenv(name, value)
+    flags = case.get("flags", {})
+    if "error" in case:
+        with pytest.raises((ValueError, OSError), match=re.escape(case["error"])):
+            Client(**flags)
+        return
+    config = flags.pop("config", None)
+    if "addr" in flags:
+        flags["addr"] = split_addrs(flags["addr"])
+    assert resolve(Settings(**flags), config) == Settings(**case["want"])

@@ -1,27 +1,26 @@
 """The entry point, and the name service."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ._cluster import MAX_TIMEOUT, Cluster, segment
+from ._config import Settings, resolve
 from ._job import Job
 from ._meta import Meta
-from ._settings import StrPath, Token, parse_addrs, trust
+from ._settings import StrPath, split_addrs
 from .errors import NotFound
-
-DEFAULT_ADDR = "127.0.0.1:7400"
 
 
 class Client:
     """A connection to a cluster, safe for threads. All times are in seconds.
 
-    `addr` names one or more servers, as "HOST:PORT,HOST:PORT" or a list; the rest are
-    discovered. `addr`, `token_file`, `namespace` and `tls_ca` default to NSD_ADDR,
-    NSD_TOKEN_FILE, NSD_NAMESPACE and NSD_TLS_CA. With no namespace, calls act in the token's.
-    The token file is read again whenever a server refuses the token. A call keeps trying to
-    reach the cluster for `timeout`, and never acts twice. On Linux, a client with no address, token
-    or CA uses the default address only if this user or root listens there.
+    `addr` names one or more servers, as "HOST:PORT,HOST:PORT" or a list; the rest are discovered.
+    `state_dir` is instead a state folder whose server is running. These two, `token_file`,
+    `namespace` and `tls_ca` default to NSD_ADDR and the like, and then to the config.json in the
+    folder `config`, NSD_CONFIG or ~/.config/nsd. With no namespace, calls act in the token's. The
+    token file is read again whenever a server refuses the token. A call keeps trying to reach the
+    cluster for `timeout`, and never acts twice. On Linux, a client with no address, token or CA
+    uses the default address only if this user or root listens there.
     """
 
     meta: Meta
@@ -35,23 +34,17 @@ class Client:
         token_file: StrPath | None = None,
         namespace: str | None = None,
         tls_ca: StrPath | None = None,
+        state_dir: StrPath | None = None,
+        config: StrPath | None = None,
         timeout: float = 15,
     ) -> None:
         if not 0 < timeout <= MAX_TIMEOUT:
             raise ValueError(f"timeout is {timeout}; give more than 0 and at most {MAX_TIMEOUT:g} seconds")
-        if addr is None:
-            addr = os.getenv("NSD_ADDR") or None
-        addrs, secure = parse_addrs(DEFAULT_ADDR if addr is None else addr)
-        secret = Token(token, token_file or os.getenv("NSD_TOKEN_FILE"))
-        tls_ca = tls_ca or os.getenv("NSD_TLS_CA")
-        self._cluster = Cluster(
-            addrs,
-            secret,
-            namespace or os.getenv("NSD_NAMESPACE") or None,
-            trust(tls_ca) if tls_ca or secure else None,
-            timeout,
-            own_user_only=addr is None and not secret.headers and not tls_ca,
-        )
+        addrs = split_addrs(addr) if isinstance(addr, str) else addr
+        settings = resolve(Settings(addrs, token_file, tls_ca, namespace, state_dir), config)
+        if token and settings.state_dir:
+            raise ValueError("a state folder has a token of its own; give addr with the token")
+        self._cluster = Cluster(settings, token, timeout)
         self.meta = Meta(self._cluster, None)
 
     def __enter__(self) -> "Client":

@@ -3,24 +3,27 @@
 import json
 import logging
 import math
+import os
 import random
 import ssl
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from ._config import Settings, read
 from ._fork import PerProcess
 from ._server import NoReply, NotSent, Reply, Server
-from ._settings import Token
+from ._settings import Token, parse_addrs, trust
 from .errors import Error, NotFound, OutcomeUnknown, TooLarge, Unauthorized, Unavailable
 
 log = logging.getLogger("nsd_client")
 
+DEFAULT_ADDR = "127.0.0.1:7400"
 # A server that is silent for this long is passed over. The limit doubles with each
 # pass over the servers, so that a cluster that is only slow still gets to answer.
 FIRST_LIMIT = 2.0
@@ -88,24 +91,45 @@ class Request:
 class Cluster:
     """The servers of one cluster. It is safe for threads and forks."""
 
-    def __init__(
-        self,
-        addrs: Sequence[str],
-        token: Token,
-        namespace: str | None,
-        tls: ssl.SSLContext | None,
-        timeout: float,
-        own_user_only: bool,
-    ) -> None:
-        self._seeds, self._timeout = addrs, timeout
-        self._new_server = partial(Server, tls=tls, own_user_only=own_user_only)
-        self._token, self._namespace = token, namespace
+    def __init__(self, settings: Settings, token: str | None, timeout: float) -> None:
+        self._namespace, self._timeout = settings.namespace or None, timeout
+        self._state_dir = os.path.abspath(settings.state_dir) if settings.state_dir else None
         self.waits_for_token = False
         """Whether a refused token is tried again, like a server that is down."""
         self._lock = PerProcess(threading.Lock)
-        self._servers = {addr: self._new_server(addr) for addr in addrs}
+        self._servers: dict[str, Server] = {}
         self._id = self._leader = ""
         self._warned_at = -math.inf
+        self._doubted = True  # the state folder may name another server
+        if not self._state_dir:
+            self._use(settings, token)
+
+    def _use(self, settings: Settings, token: str | None) -> None:
+        addrs, secure = parse_addrs(DEFAULT_ADDR if settings.addr is None else settings.addr)
+        secret = Token(token, settings.token_file)
+        tls = trust(settings.tls_ca) if settings.tls_ca or secure else None
+        own_user_only = settings.addr is None and not secret.headers and not tls
+        self.close()
+        with self._lock.get():
+            self._seeds, self._token = addrs, secret
+            self._new_server = partial(Server, tls=tls, own_user_only=own_user_only)
+            old, self._servers = self._servers, {addr: self._new_server(addr) for addr in addrs}
+            for addr in old.keys() & self._servers.keys():
+                self._servers[addr].failed_at = old[addr].failed_at
+
+    def _follow(self, failures: dict[str, Exception]) -> None:
+        """Read where the state folder's server is, if the last one has failed."""
+        if not self._state_dir or not self._doubted:
+            return
+        try:
+            os.listdir(self._state_dir)  # which makes NFS forget that the file was missing
+            self._use(read(self._state_dir), None)
+            self._doubted = False
+            failures.pop(self._state_dir, None)
+        except FileNotFoundError:
+            failures[self._state_dir] = NotSent(
+                "no server is running on the state folder; nsd run and nsd work start one"
+            )
 
     def json(self, method: str, path: str, body: Mapping[str, Any] | None = None, **query: Any) -> Any:
         return self.call(Request(method, path, body, query)).json()
@@ -149,6 +173,7 @@ class Cluster:
                 uncertain |= request.writes and isinstance(e, NoReply | OutcomeUnknown)
                 failures[server.addr] = e
                 server.failed_at, server.trusted_until = time.monotonic(), 0
+                self._doubted = True
         if uncertain:
             raise OutcomeUnknown(
                 f"the write may have been applied, but no server confirmed it: {_describe(failures)}"
@@ -197,20 +222,20 @@ class Cluster:
             self._warned_at = time.monotonic()
             log.warning("nsd: the cluster refuses the token (%s); work goes on, and calls keep trying", error)
 
-    def _attempts(
-        self, request: Request, failures: Mapping[str, Exception]
-    ) -> Iterator[tuple[Server, float]]:
+    def _attempts(self, request: Request, failures: dict[str, Exception]) -> Iterator[tuple[Server, float]]:
         """Yield the servers to try, each with its time limit, and pause between passes."""
         timeout = self._timeout if request.timeout is None else request.timeout
         start, limit, pause, warned = time.monotonic(), request.limit, 0.05, False
         while True:
+            self._follow(failures)
             tried: list[Server] = []
             while server := next((s for s in self._ranked() if s not in tried), None):
                 tried.append(server)
                 yield server, limit
                 if timeout == 0 or time.monotonic() - start >= timeout + request.wait:
                     return
-            if all(isinstance(e.__cause__, ssl.SSLCertVerificationError) for e in failures.values()):
+            untrusted = all(isinstance(e.__cause__, ssl.SSLCertVerificationError) for e in failures.values())
+            if (untrusted and not self._state_dir) or (not tried and time.monotonic() - start >= timeout):
                 return
             if not warned and time.monotonic() - start > _WARN_AFTER + request.wait:
                 log.warning("nsd: still trying to reach the cluster: %s", _describe(failures))

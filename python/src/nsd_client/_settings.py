@@ -15,10 +15,15 @@ _MAX_TOKEN_BYTES = 4096
 _DEFAULT_PORTS = {"": None, "http": 80, "https": 443}
 
 
+def split_addrs(text: str) -> list[str]:
+    """Split a list with commas, which may end in one."""
+    return [addr.strip() for addr in text.strip().removesuffix(",").split(",")]
+
+
 def parse_addrs(addrs: str | Sequence[str]) -> tuple[list[str], bool]:
     """Return each address as HOST:PORT, and whether any asks for TLS."""
     if isinstance(addrs, str):
-        addrs = addrs.strip().removesuffix(",").split(",")
+        addrs = split_addrs(addrs)
     if not (parsed := [_parse_addr(addr.strip()) for addr in addrs]):
         raise ValueError("there is no address; give one or more as HOST:PORT")
     return [addr for _, addr in parsed], any(scheme == "https" for scheme, _ in parsed)
@@ -35,7 +40,7 @@ def _parse_addr(addr: str) -> tuple[str, str]:
     raise ValueError(f"the address {addr!r} is neither HOST:PORT nor an http:// or https:// URL with no path")
 
 
-def _read_text(path: StrPath) -> str:
+def read_text(path: StrPath) -> str:
     """Bytes that are not UTF-8 come out as surrogates, so that a token keeps them."""
     with open(path, "rb") as file:
         if len(data := file.read(_MAX_FILE_BYTES + 1)) > _MAX_FILE_BYTES:
@@ -45,7 +50,7 @@ def _read_text(path: StrPath) -> str:
 
 
 def read_token(path: StrPath) -> str:
-    lines = re.findall(r"[^\r\n]+", _read_text(path).strip())
+    lines = re.findall(r"[^\r\n]+", read_text(path).strip())
     if len(lines) != 1:
         raise ValueError(f"{path} has {len(lines)} lines; a token file holds one, the token")
     if len(lines[0].encode(errors="surrogateescape")) > _MAX_TOKEN_BYTES:
@@ -83,7 +88,7 @@ def trust(ca: StrPath | None) -> ssl.SSLContext:
     if not ca:
         return ssl.create_default_context()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    lines = _read_text(ca).encode("ascii", "ignore").decode().splitlines()
+    lines = read_text(ca).encode("ascii", "ignore").decode().splitlines()
     for block in re.split("(?m)^(?=-----BEGIN)", "\n".join(filter(None, map(str.strip, lines)))):
         with contextlib.suppress(ssl.SSLError, ValueError):  # one bad block does not spoil the rest
             context.load_verify_locations(cadata=block)

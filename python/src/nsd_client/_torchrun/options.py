@@ -38,7 +38,7 @@ def parse(conf: Mapping[str, object]) -> Options:
         ttl=seconds("ttl", "10s"),
         settle=seconds("settle", "3s"),
         join_timeout=seconds("join_timeout", "10m"),
-        token_file=text("token_file"),
-        namespace=text("namespace"),
-        tls_ca=text("tls_ca"),
+        token_file=str(conf.get("token_file", "")),  # the client reads these variables itself
+        namespace=str(conf.get("namespace", "")),
+        tls_ca=str(conf.get("tls_ca", "")),
     )

@@ -1,0 +1,107 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/nsd/nsd/internal/lines"
+)
+
+// FileName is that of the file in a configuration's folder.
+const FileName = "config.json"
+
+const (
+	maxFileMiB = 1
+	fieldNames = "addr, token_file, tls_ca, namespace, timeout and state_dir"
+)
+
+// Read returns a configuration's settings, with absolute paths.
+func Read(dir string) (s Settings, err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return s, err
+	}
+	path := filepath.Join(dir, FileName)
+	text, err := lines.ReadFile(path, maxFileMiB)
+	if isAbsent(err) {
+		return s, fmt.Errorf("%w; a configuration is a folder with a %s", err, FileName)
+	} else if err != nil {
+		return s, err
+	}
+	var fields map[string]jsontext.Value
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
+		err = json.Unmarshal(text, &fields)
+	}
+	if err != nil || fields == nil {
+		return s, fmt.Errorf("%s is not a JSON object: %w", path, cmp.Or(err, errors.New("it is null")))
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if err := s.set(name, fields[name], dir); err != nil {
+			return s, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	if s.Addr != nil && s.StateDir != "" {
+		return s, fmt.Errorf("%s has both addr and state_dir; give one of them", path)
+	}
+	return s, nil
+}
+
+// isAbsent includes a home folder that is not the user's, as after sudo -u.
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrPermission)
+}
+
+func (s *Settings) set(name string, value jsontext.Value, dir string) (err error) {
+	var text string
+	if list := []string(nil); name == "addr" && json.Unmarshal(value, &list) == nil {
+		text = strings.Join(list, ",")
+	} else if json.Unmarshal(value, &text) != nil {
+		err = fmt.Errorf("%s is %s; give a string", name, value)
+	}
+	path := text
+	if text != "" && !filepath.IsAbs(text) {
+		path = filepath.Join(dir, text)
+	}
+	switch name {
+	case "addr":
+		s.Addr = SplitAddrs(text)
+	case "token_file":
+		s.TokenFile = path
+	case "tls_ca":
+		s.TLSCA = path
+	case "state_dir":
+		s.StateDir = path
+	case "namespace":
+		s.Namespace = text
+	case "timeout":
+		if s.Timeout, _ = time.ParseDuration(text); s.Timeout <= 0 {
+			return fmt.Errorf(`timeout is %s; give a duration such as "30s"`, value)
+		}
+	default:
+		return fmt.Errorf("a client has no setting %q; it has %s", name, fieldNames)
+	}
+	return err
+}
+
+// Encode returns a config.json. Paths are written as they are given.
+func (s Settings) Encode() []byte {
+	text, _ := json.Marshal(struct { // plain data
+		Addr      string `json:"addr,omitzero"`
+		TokenFile string `json:"token_file,omitzero"`
+		TLSCA     string `json:"tls_ca,omitzero"`
+		Namespace string `json:"namespace,omitzero"`
+	}{strings.Join(s.Addr, ","), s.TokenFile, s.TLSCA, s.Namespace}, jsontext.Multiline(true))
+	return append(text, '\n')
+}
