@@ -105,22 +105,52 @@ linters:
             - { pkg: github.com/hashicorp/raft, desc: consensus stays behind the Backend interface }
             - { pkg: github.com/nsd/nsd/client, desc: imports point down }
         client:
-          files: ["**/client/*.go", "**/internal/launch/*.go", "**/internal/retry/*.go", "!$test"]
+          files: ["**/client/*.go", "**/internal/retry/*.go", "!$test"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/go-json-experiment/json
-            - github.com/creack/pty
             - golang.org/x/sys
-            - golang.org/x/term
             - github.com/nsd/nsd/api
             - github.com/nsd/nsd/client
             - github.com/nsd/nsd/internal/certpool
             - github.com/nsd/nsd/internal/lines
-            - github.com/nsd/nsd/internal/launch/mpi
             - github.com/nsd/nsd/internal/retry
             - github.com/nsd/nsd/internal/settings
             - github.com/nsd/nsd/internal/sockowner
+        proc:
+          files: ["**/internal/launch/proc/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/creack/pty, golang.org/x/sys, golang.org/x/term]
+        launchers: # are clients like any other; only a private cluster holds a server
+          files: ["**/internal/launch/**", "!**/internal/launch/private/**", "!$test"]
+          deny:
+            - { pkg: github.com/nsd/nsd$, desc: a launcher is a client }
+            - { pkg: github.com/nsd/nsd/fsm, desc: a launcher is a client }
+            - { pkg: github.com/nsd/nsd/transport, desc: a launcher is a client }
+            - { pkg: github.com/nsd/nsd/internal/cluster, desc: a launcher is a client }
+            - { pkg: github.com/nsd/nsd/internal/state, desc: a launcher is a client }
+        mpi:
+          files: ["**/internal/launch/mpi/**", "!$test"]
+          deny:
+            - { pkg: github.com/nsd/nsd/internal/launch/hosts, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/launch/private, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/launch/run, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/launch/work, desc: imports point down }
+        run:
+          files: ["**/internal/launch/run/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/nsd/nsd/internal/launch/hosts, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/launch/mpiexec, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/launch/private, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/launch/work, desc: imports point down }
+        work:
+          files: ["**/internal/launch/work/**", "!$test"]
+          deny:
+            - { pkg: github.com/nsd/nsd/internal/launch/hosts, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/launch/mpi, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/launch/private, desc: imports point down }
+            - { pkg: github.com/nsd/nsd/internal/launch/run, desc: imports point down }
   exclusions:
     presets: [std-error-handling]
 
