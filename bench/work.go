@@ -48,13 +48,22 @@ func workSuite(ctx context.Context, b *bench) error {
 }
 
 func (b *bench) runTasks(ctx context.Context, c *cluster, k key, script string, slots int, job string) error {
-	cmd := exec.CommandContext(ctx, "sh", "-c", fmt.Sprintf("seq %d | { %s; }", b.tasks, script))
-	cmd.Env = append(os.Environ(), "NSD="+c.system.(nsd).binary, "NSD_ADDR="+strings.Join(addrs(c.nodes...), ","),
-		"JOB=sweep-"+job, fmt.Sprint("SLOTS=", slots))
-	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	took, err := timed(cmd.Run)
+	took, err := b.shell(ctx, sweepScript(b.tasks, script),
+		"NSD_ADDR="+strings.Join(addrs(c.nodes...), ","), "JOB=sweep-"+job, fmt.Sprint("SLOTS=", slots))
 	if err == nil {
 		b.record(k, milliseconds, sample{Value: took.ms()})
 	}
 	return err
+}
+
+func sweepScript(tasks int, runner string) string {
+	return fmt.Sprintf("seq %d | { %s; }", tasks, runner)
+}
+
+// shell times a script, in which $NSD is the program.
+func (b *bench) shell(ctx context.Context, script string, env ...string) (span, error) {
+	cmd := exec.CommandContext(ctx, "sh", "-c", script)
+	cmd.Env = append(append(os.Environ(), "NSD="+b.contenders[0].(nsd).binary, "NSD_STATE_DIR="), env...)
+	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return timed(cmd.Run)
 }

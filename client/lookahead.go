@@ -13,8 +13,12 @@ const (
 	shortRun  = 16
 	// It then claims as many as it has finished in the last horizon, and hands back
 	// those that have not started within maxWait, since they may be long ones.
-	horizon = 100 * time.Millisecond
 	maxWait = 500 * time.Millisecond
+	// It claims again when half of them are left, which must last until the reply. So the
+	// horizon is that of claimsPerHorizon claims, which are slow on a shared file system.
+	minHorizon       = 100 * time.Millisecond
+	maxHorizon       = 300 * time.Millisecond
+	claimsPerHorizon = 4
 	// reportDelay is how long their results collect.
 	reportDelay = 50 * time.Millisecond
 )
@@ -22,9 +26,10 @@ const (
 // A lookahead lets short tasks share log entries, and start without waiting for one. It
 // holds the tasks that were claimed before a slot was free, and then their results.
 type lookahead struct {
-	short   int         // a count of short tasks, up to 4*shortRun
-	endedAt []time.Time // of the latest of them
-	backlog bool        // the last claim got all that it asked for
+	short     int         // a count of short tasks, up to 4*shortRun
+	endedAt   []time.Time // of the latest of them
+	backlog   bool        // the last claim got all that it asked for
+	claimTook time.Duration
 
 	waiting []waitingTask
 	overdue <-chan time.Time // when the first of them has waited for maxWait
@@ -48,12 +53,14 @@ func (q *lookahead) window(now time.Time) int {
 }
 
 func (q *lookahead) forget(now time.Time) {
+	horizon := min(max(claimsPerHorizon*q.claimTook, minHorizon), maxHorizon)
 	for len(q.endedAt) > 0 && now.Sub(q.endedAt[0]) > horizon {
 		q.endedAt = q.endedAt[1:]
 	}
 }
 
 func (q *lookahead) claimed(c claimed, now time.Time) {
+	q.claimTook = c.took
 	if q.backlog = len(c.attempts) == int(*c.op.Max); !c.op.Ahead {
 		return
 	}

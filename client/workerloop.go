@@ -34,6 +34,7 @@ type attemptID struct{ task, attempt uint64 }
 type claimed struct {
 	op       api.ClaimTasks
 	attempts []api.Attempt
+	took     time.Duration
 }
 
 // freed is a slot whose task has ended.
@@ -148,7 +149,7 @@ func (l *workerLoop) claimIfNeeded(ctx, aheadCtx context.Context) {
 // claim sends what one claim gets. If it is cut short, whatever it may have taken
 // goes back when the member does.
 func (l *workerLoop) claim(ctx context.Context, op api.ClaimTasks) {
-	wait := longPoll
+	wait, began := longPoll, time.Now()
 	if op.Ahead { // a later task is for a worker that is idle then
 		wait = 0
 	}
@@ -165,7 +166,7 @@ func (l *workerLoop) claim(ctx context.Context, op api.ClaimTasks) {
 	case err != nil && ctx.Err() == nil && l.session.Err() == nil:
 		l.stopAccepting(err)
 	}
-	l.claimed <- claimed{op, claim.Tasks}
+	l.claimed <- claimed{op, claim.Tasks, time.Since(began)}
 }
 
 func (l *workerLoop) accept(ctx context.Context, c claimed) {
