@@ -57,10 +57,12 @@ func (c *Client) follow(ctx context.Context, r *request, s *search, t *retryStat
 	if f == nil {
 		return nil
 	}
+	asked := time.Now()
 	at, err := f.locate(ctx, settings.Call{Writes: r.method != http.MethodGet, Failed: f.failed.Swap(nil)})
 	if err == nil {
 		err = c.moveTo(at)
 	}
+	giveUp := t.giveUp.Add(time.Since(asked)) // a stall of the file system is waited out
 	switch s.missing = nil; {
 	case errors.Is(err, settings.ErrNotRunning):
 		s.missing = err
@@ -72,12 +74,12 @@ func (c *Client) follow(ctx context.Context, r *request, s *search, t *retryStat
 	case err != nil:
 		return err
 	case at != s.at:
-		s.at, t.pass, t.failures = at, nil, nil
-	case !at.Own:
-		return nil
+		s.at, t.pass, t.failures, giveUp = at, nil, nil, time.Now().Add(c.patience)
+	case at.Own:
+		giveUp = time.Now().Add(c.patience)
 	}
-	if !t.uncertain || time.Since(s.began)+c.patience < 2*maxPatience { // within the life of its idempotency key
-		t.giveUp = time.Now().Add(c.patience)
+	if !t.uncertain || giveUp.Sub(s.began) < 2*maxPatience { // within the life of its idempotency key
+		t.giveUp = giveUp
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ func Read(dir string) (s Settings, err error) {
 	}
 	path := filepath.Join(dir, FileName)
 	text, err := lines.ReadFile(path, maxFileMiB)
-	if isAbsent(err) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return s, fmt.Errorf("%w; a configuration is a folder with a %s", err, FileName)
 	} else if err != nil {
 		return s, err
@@ -56,11 +56,6 @@ func Read(dir string) (s Settings, err error) {
 		return s, fmt.Errorf("%s has both addr and state_dir; give one of them", path)
 	}
 	return s, nil
-}
-
-// isAbsent includes a home folder that is not the user's, as after sudo -u.
-func isAbsent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrPermission)
 }
 
 func (s *Settings) set(name string, value jsontext.Value, dir string) (err error) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/nsd/nsd/internal/certpool"
 	"github.com/nsd/nsd/internal/lines"
@@ -51,7 +52,7 @@ func Follow(dir string) Locator {
 			return last, nil
 		}
 		at, err := readLocation(dir)
-		if isAbsent(err) && !errors.Is(err, os.ErrPermission) {
+		if errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ESTALE) {
 			return nil, fmt.Errorf("%w on the state folder %s; nsd run and nsd work start one", ErrNotRunning, dir)
 		} else if err != nil {
 			return nil, err

@@ -35,9 +35,12 @@ func Resolve(flags Settings, config string) (Settings, error) {
 		Namespace: os.Getenv("NSD_NAMESPACE"), StateDir: os.Getenv("NSD_STATE_DIR"),
 	})
 	named := cmp.Or(config, os.Getenv("NSD_CONFIG"))
-	file, err := Read(cmp.Or(named, defaultDir()))
+	var file Settings
+	var err error
+	if dir := cmp.Or(named, defaultDir()); dir != "" {
+		file, err = Read(dir)
+	}
 	switch {
-	case named == "" && isAbsent(err):
 	case err != nil:
 		return s, err
 	case !s.isElsewhere(file):
@@ -87,8 +90,13 @@ func SplitAddrs(text string) []string {
 	return addrs
 }
 
-// defaultDir follows XDG on every system, so that both clients look in one place.
+// defaultDir is empty if it has no configuration. It follows XDG on every system, so
+// that both clients look in one place.
 func defaultDir() string {
 	home, _ := os.UserHomeDir()
-	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(cmp.Or(home, "/"), ".config")), "nsd")
+	dir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(cmp.Or(home, "/"), ".config")), "nsd")
+	if _, err := os.Stat(filepath.Join(dir, FileName)); err != nil {
+		return ""
+	}
+	return dir
 }

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from harness import Cluster, free_addrs
+from harness import Cluster, free_addrs, until
 
 from nsd_client import Client, errors
 
@@ -95,3 +95,18 @@ def test_an_unreachable_cluster_is_named():
     [addr] = free_addrs(1)
     with pytest.raises(errors.Unavailable, match=f"{addr}.*refused"):
         Client(addr, timeout=0.1).assign_tag()
+
+
+def test_a_state_folders_server_is_followed(binary, tmp_path):
+    config = tmp_path / "config.json"
+    client = Client(state_dir=tmp_path, timeout=0.1)
+    with pytest.raises(errors.Unavailable, match="no server is running"):
+        client.assign_tag()
+    with Cluster(binary, tmp_path, size=1) as cluster, Client(state_dir=tmp_path, timeout=60) as client:
+        config.write_text(f'{{"addr": "{free_addrs(1)[0]}"}}')
+        with ThreadPoolExecutor() as pool:
+            tag = pool.submit(client.assign_tag)
+            until(lambda: any(s.failed_at > 0 for s in client._cluster._ranked()), "a failed attempt")
+            (moved := tmp_path / "moved").write_text(f'{{"addr": "{cluster.leader()}"}}')
+            moved.rename(config)
+            assert tag.result() == 2000

@@ -139,13 +139,13 @@ func TestAFileSystemThatRefuses(t *testing.T) {
 		"has no hard links":                 {"link", syscall.EPERM},
 		"needs more free space":             {"write", syscall.ENOSPC},
 		"disk quota is used up":             {"write", syscall.EDQUOT},
-		"mount the file system for writing": {"open", syscall.EROFS},
+		"mount the file system for writing": {"any", syscall.EROFS},
 	} {
 		t.Run(want, func(t *testing.T) {
 			f := newFixture(t)
 			var broken atomic.Bool
 			faulty := f.target().asking(func(call string) error {
-				if call == fault.call && broken.Load() {
+				if (call == fault.call || fault.call == "any") && broken.Load() {
 					return fault.err
 				}
 				return nil

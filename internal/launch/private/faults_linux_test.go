@@ -1,8 +1,10 @@
 package private
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"math/rand/v2"
@@ -20,8 +22,8 @@ import (
 
 const (
 	victimVariable = "PRIVATE_TEST_VICTIM"
-	// victimSteps is a little more than the calls of a victim that is left alone.
-	victimSteps = 130
+	// victimSteps is about how many calls a victim makes if it is left alone.
+	victimSteps = 110
 )
 
 // write assigns a tag as a command does. With snapshot it writes so much more that its
@@ -52,7 +54,6 @@ func runVictim(dir string) {
 	var calls atomic.Int64
 	t := Target{Settings: settings.Settings{StateDir: dir, Timeout: testcluster.Patience}}.asking(func(string) error {
 		if calls.Add(1) == step {
-			fmt.Fprintln(os.Stderr, "struck")
 			return syscall.Kill(os.Getpid(), syscall.Signal(sig))
 		}
 		return nil
@@ -61,10 +62,9 @@ func runVictim(dir string) {
 	if err := cmp.Or(write(t, "first", true, show), write(t, "second", false, show)); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Fprintln(os.Stderr, "finished after", calls.Load())
 }
 
-// Each round takes a sample of the steps. NSD_FOLDER_STEPS=all takes every one.
+// Each run takes a sample of the steps. NSD_FOLDER_STEPS=all takes every one.
 func TestAProcessIsKilledOrPausedAtAStep(t *testing.T) {
 	t.Parallel()
 	steps := rand.Perm(victimSteps)
@@ -77,8 +77,8 @@ func TestAProcessIsKilledOrPausedAtAStep(t *testing.T) {
 				f := newFixture(t)
 				victim := f.start(testcluster.CommandOf(os.Args[0], fmt.Sprint(step+1), fmt.Sprint(int(sig))), victimVariable+"="+f.dir)
 				testcluster.Eventually(t, "the fault", func() error {
-					if victim.stderr.String() == "" {
-						return os.ErrNotExist
+					if stat, err := os.ReadFile(fmt.Sprint("/proc/", victim.cmd.Process.Pid, "/stat")); err == nil && !bytes.Contains(stat, []byte(") T ")) {
+						return errors.New("it is still running")
 					}
 					return nil
 				})
@@ -88,7 +88,6 @@ func TestAProcessIsKilledOrPausedAtAStep(t *testing.T) {
 					victim.exits(0)
 				}
 				victim.wait()
-				t.Log(&victim.stderr)
 				f.must(write(f.target(), "last", false, func(row string) { rows = append(rows, row) }))
 				rows = slices.AppendSeq(rows, strings.Lines(victim.stdout.String()))
 				f.hasTags(rows, len(rows))

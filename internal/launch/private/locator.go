@@ -39,6 +39,7 @@ type locator struct {
 	folder *statedir.Folder
 	writes bool               // the folder was opened for them
 	at     *settings.Location // of own, of copy or of another process's server
+	last   *settings.Location // of another process's server, which a failed call need not have left
 	own    *server
 	copy   *folderCopy
 	silent sighting // of a server that takes no call
@@ -152,7 +153,10 @@ func (l *locator) call(ctx context.Context, status statedir.Status, needsServer 
 	at, err := reach(ctx, s.Contact, dialLimit)
 	switch {
 	case err == nil:
-		l.at, l.silent = at, sighting{}
+		if l.last == nil || l.last.Token != at.Token || l.last.Addrs[0] != at.Addrs[0] {
+			l.last = at
+		}
+		l.at, l.silent = l.last, sighting{}
 	case ctx.Err() != nil:
 	case l.silent.server != s.ID:
 		l.silent = sighting{s.ID, status.Number, time.Now(), err}

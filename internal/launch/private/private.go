@@ -100,6 +100,9 @@ type SettingError struct{ error }
 
 func (t Target) newClient(cfg client.Config) (*client.Client, error) {
 	cfg.Namespace, cfg.Patience = t.Namespace, t.Timeout
+	if cfg.Locate != nil { // for a server that takes calls and shows no life
+		cfg.Patience += statedir.DeadAfter
+	}
 	cfg.OnWarning = func(err error) { go warn(err) } // a full pipe must not hold up a launcher
 	cl, err := client.New(cfg)
 	if err != nil {

@@ -37,6 +37,8 @@ func TestStandaloneTakesOnlyAFolderThatAFlagNames(t *testing.T) {
 	f.nsd("tag get kept").prints("2000\n")
 }
 
+var patient = settings.Settings{Timeout: testcluster.Patience}
+
 func (f *fixture) open(t Target) *Conn {
 	f.Helper()
 	conn, err := t.Open(f.Context())
@@ -47,7 +49,7 @@ func (f *fixture) open(t Target) *Conn {
 
 func TestAPrivateServerStaysForTheOthers(t *testing.T) {
 	f := newFixture(t)
-	first, err := Target{Private: true, Settings: settings.Settings{Timeout: testcluster.Patience}}.Open(t.Context())
+	first, err := Target{Private: true, Settings: patient}.Open(t.Context())
 	f.must(err)
 	other := f.open(first.Others)
 	if first.Env != nil || other.Env != nil || first.Others.Contact.CA == nil {
@@ -76,7 +78,7 @@ func TestAPrivateServerStaysForTheOthers(t *testing.T) {
 func TestOnlyTheTokenGetsIn(t *testing.T) {
 	f := newFixture(t)
 	for _, alone := range []bool{false, true} {
-		others := f.open(Target{Private: true, Alone: alone, Settings: f.target().Settings}.inMemory()).Others
+		others := f.open(Target{Private: true, Alone: alone, Settings: patient}).Others
 		for _, token := range []string{"", "guess"} {
 			others.Contact = &statedir.Contact{Addrs: others.Contact.Addrs, CA: others.Contact.CA, Token: token}
 			if _, err := others.Open(context.Background()); !errors.Is(err, api.Unauthorized) {
@@ -84,11 +86,6 @@ func TestOnlyTheTokenGetsIn(t *testing.T) {
 			}
 		}
 	}
-}
-
-func (t Target) inMemory() Target {
-	t.StateDir = ""
-	return t
 }
 
 func TestAnotherUserIsKeptOut(t *testing.T) {

@@ -10,7 +10,6 @@ from ._settings import StrPath, read_text, split_addrs
 
 _PATHS = ("token_file", "tls_ca", "state_dir")
 _FIELDS = ("addr", "token_file", "tls_ca", "namespace", "timeout", "state_dir")
-_ABSENT = (FileNotFoundError, NotADirectoryError, PermissionError)
 
 
 @dataclass(frozen=True)
@@ -50,12 +49,8 @@ def resolve(given: Settings, config: StrPath | None) -> Settings:
     )
     settings = given.over(Settings(split_addrs(addr) if addr else None, *others))
     named = config or os.getenv("NSD_CONFIG")
-    try:
-        file = read(named or Path(os.getenv("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "nsd"))
-    except _ABSENT:
-        if named:
-            raise
-        file = Settings()
+    default = Path(os.getenv("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "nsd")
+    file = read(named or default) if named or os.path.exists(default / "config.json") else Settings()
     if not settings.is_elsewhere(file):
         settings = settings.over(file)
     elif named and not settings.state_dir:
