@@ -24,6 +24,9 @@ import (
 // conditions has, for each alert, a test that brings real servers into its condition.
 var conditions = map[string]func(t *testing.T, alert string){
 	"NsdServerDown":               oneServerDies,
+	"NsdServerMissing":            aTargetIsDropped,
+	"NsdMetricsAbsent":            allTargetsAreDropped,
+	"NsdServersDiffer":            aServerDiffers,
 	"NsdNoLeader":                 theQuorumIsLost,
 	"NsdServerCutOff":             aServerCannotBeReached,
 	"NsdFrequentElections":        theLeadKeepsMoving,
@@ -95,6 +98,41 @@ func oneServerDies(t *testing.T, alert string) {
 		m.until(n, "nsd_has_leader 1")
 	}
 	m.fires(alert)
+}
+
+func aTargetIsDropped(t *testing.T, alert string) {
+	m := watchCluster(t, testcluster.Start(t, 3))
+	m.targets = m.targets[:2]
+	m.fires(alert)
+}
+
+func allTargetsAreDropped(t *testing.T, alert string) {
+	m := watchCluster(t, testcluster.Start(t, 1))
+	m.targets = nil
+	m.fires(alert)
+}
+
+// aServerDiffers changes one server's state behind its log, as a bug could.
+func aServerDiffers(t *testing.T, alert string) {
+	c := testcluster.New(t, testcluster.Config{Nodes: 2})
+	odd, other := c.Nodes[0], c.Nodes[1]
+	raftPort, err := net.Listen("tcp", odd.Raft)
+	must(t, err)
+	r, err := replica.Start(replica.Config{
+		Name: odd.ID, DataDir: odd.Dir, Listener: raftPort, RaftAddr: odd.Raft, HTTPAddr: odd.HTTP,
+		Peers:      map[string]string{odd.ID: odd.Raft, other.ID: other.Raft},
+		QuotaBytes: 1 << 30, Metrics: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler),
+	})
+	must(t, err)
+	defer r.Close()
+	other.Start()
+	other.WaitReady()
+	m := watch(t, http.DefaultClient, other.URL("/metrics"))
+	r.Machine().Skip(1, 1)
+	other.Stop()
+	other.Start()
+	m.until(other, "nsd_servers_differ 1")
+	m.fires(alert, "NsdServerMissing") // the odd one serves no metrics
 }
 
 func theQuorumIsLost(t *testing.T, alert string) {

@@ -99,3 +99,13 @@ func TestAlertsOverTime(t *testing.T) {
 	read(t, "testdata/alerts.yaml")
 	run(t, tool(t, "promtool", "test", "rules", "testdata/alerts.yaml"))
 }
+
+func TestTheRestoreJobFillsTheFolderOfTheFirstPod(t *testing.T) {
+	const job = "kubernetes/restore.yaml"
+	run(t, testcluster.Command(t, append(find(t, job, `(?m)^ +- (restore|/.*|--.*)$`), "--help")...))
+	for _, same := range []string{`--data-dir=(.*)`, `name: data, mountPath: (\S+)`, `runAsUser: (.*)`, `storage: (\S+)`, `image: (.*)`} {
+		if got, want := find(t, job, same)[0], find(t, manifest, same)[0]; got != want {
+			t.Errorf("the job has %s where the servers have %s", got, want)
+		}
+	}
+}

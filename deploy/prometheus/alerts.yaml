@@ -10,6 +10,33 @@ groups:
           summary: "{{ $labels.instance }} does not answer."
           description: Bring it back or replace it. nsd status shows how many more may fail.
 
+      - alert: NsdServerMissing
+        # Service discovery drops the target of a deleted pod, which then has no "up" at all.
+        expr: count by (job) (up{job=~"nsd.*"}) < max by (job) (nsd_servers)
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} has more servers than Prometheus has targets."
+          description: Bring the server back, or add it to the scrape configuration. nsd status lists all of them.
+
+      - alert: NsdMetricsAbsent
+        expr: >-
+          absent(up{job=~"nsd.*"})
+          or group by (job) (last_over_time(up{job=~"nsd.*"}[1d])) unless group by (job) (up{job=~"nsd.*"})
+          or group by (job) (up{job=~"nsd.*"} == 1 unless on (job, instance) nsd_has_leader)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "Metrics of the nsd cluster {{ $labels.job }} are absent, so other alerts cannot fire."
+          description: Check that its servers run, and that Prometheus finds them. For a cluster that was retired, this ends after a day.
+
+      - alert: NsdServersDiffer
+        expr: max by (job) (nsd_servers_differ) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "The servers of {{ $labels.job }} hold different states."
+          description: Run nsd cluster verify, and follow "When servers differ" in docs/operating.md.
+
       - alert: NsdNoLeader
         expr: max by (job) (nsd_has_leader) == 0 or max by (job) (up{job=~"nsd.*"}) == 0
         for: 1m

@@ -1,4 +1,4 @@
-# For `promtool test rules`. The cluster nsd-well must raise nothing, and the others every alert but those for certificates.
+# For `promtool test rules`. The cluster nsd-well must raise nothing, and the others the alerts that are counted below.
 rule_files: [../prometheus/alerts.yaml]
 tests:
   - interval: 1m
@@ -36,6 +36,9 @@ tests:
       - { series: 'nsd_http_requests_total{job="nsd-ill",instance="a",code="overloaded"}', values: 0+9x400 }
       - { series: 'nsd_ids_left{job="nsd-ill",instance="a",space="type"}', values: 410-1x400 }
 
+      - { series: 'up{job="nsd-vanished",instance="a"}', values: 1x300 stale }
+      - { series: 'up{job="nsd-mute",instance="a"}', values: 1x400 }
+
       - { series: 'nsd_has_leader{job="nsd-split",instance="a"}', values: 0x400 }
     promql_expr_test:
       - eval_time: 400m
@@ -44,3 +47,5 @@ tests:
           - { labels: '{job="nsd-gone"}', value: 2 }
           - { labels: '{job="nsd-ill"}', value: 11 }
           - { labels: '{job="nsd-split"}', value: 1 }
+          - { labels: '{job="nsd-vanished"}', value: 1 }
+          - { labels: '{job="nsd-mute"}', value: 1 }
