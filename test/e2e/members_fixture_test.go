@@ -157,6 +157,23 @@ func (j *jobFixture) outlastTTL() {
 	j.wantTimeout(j.register("canary", ""), sent)
 }
 
+// awaitLoggedSilence waits for the leader's next entry, which in a job with no other
+// writes is the silence of a member, unless that has timed out.
+func (j *jobFixture) awaitLoggedSilence(id string) {
+	j.t.Helper()
+	j.member(id) // a read, which follows the leader's first entry
+	leader := j.Leader()
+	before, err := leader.Status()
+	must(j.t, err)
+	testcluster.Eventually(j.t, "the silence of "+id+" to be logged", func() error {
+		now, err := leader.Status()
+		if err == nil && now.AppliedIndex == before.AppliedIndex && j.member(id).State != api.TimedOut {
+			return errors.New("it is not")
+		}
+		return err
+	})
+}
+
 func (j *jobFixture) handOver(heir *testcluster.Node) {
 	j.t.Helper()
 	cl := j.Client()

@@ -74,7 +74,7 @@ func TestFrequentElectionsTimeOutOnlyTheDead(t *testing.T) {
 			j.Leader()
 			leader.Start()
 		}
-		time.Sleep(shortTTL * 6 / 10) // a term
+		j.awaitLoggedSilence("dead")
 		if j.member("dead").State == api.TimedOut && time.Since(began) < shortTTL {
 			t.Fatal("the timeout was early")
 		}
@@ -108,7 +108,7 @@ func TestARepeatedRequestCountsAsAHeartbeatUnderTheNextLeader(t *testing.T) {
 	}
 	repeatable()
 	j.handOver(j.Others(j.Leader())[0])
-	time.Sleep(j.ttl * 45 / 100) // enough silence to be logged
+	j.awaitLoggedSilence("joiner")
 
 	sent := time.Now()
 	repeatable()
@@ -128,11 +128,17 @@ func TestARepeatedRequestCountsAsAHeartbeatUnderTheNextLeader(t *testing.T) {
 func TestALostQuorumEvictsNobody(t *testing.T) {
 	j := startJob(t, shortTTL, "")
 	m := j.register("m", "")
-	followers := j.Others(j.Leader())
+	leader := j.Leader()
+	followers, logged := j.Others(leader), len(leader.Log())
 	for _, n := range followers {
 		n.Pause()
 	}
-	time.Sleep(2 * shortTTL) // in which not even the leader hears from the member
+	testcluster.Eventually(t, "3 s, longer than the ttl, with no leader", func() error {
+		if !strings.Contains(leader.Log()[logged:], "there is no leader") {
+			return errors.New("the old one has not said so")
+		}
+		return nil
+	})
 	for _, n := range followers {
 		n.Resume()
 	}

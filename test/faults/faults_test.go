@@ -36,6 +36,7 @@ var faults = []fault{
 	{"wipe", 1, (*round).wipe, anySize},
 	{"join", 2, (*round).join, func(servers int) bool { return servers < maxServers }},
 	{"remove", 2, (*round).remove, func(servers int) bool { return servers > founders }},
+	{"miss-promotion", 1, (*round).missPromotion, func(servers int) bool { return servers == founders }},
 }
 
 func anySize(int) bool { return true }
@@ -174,14 +175,33 @@ func (r *round) remove(victim *node) {
 	r.request(func(ctx context.Context) error { return r.admin.RemoveServer(ctx, victim.ID) })
 }
 
+// missPromotion replaces one server while the victim is down, and then leaves the
+// victim and the new one as the only majority. They must serve.
+func (r *round) missPromotion(victim *node) {
+	old := without(r.members, victim)
+	r.kill(victim)
+	r.join(nil)
+	added := r.members[founders]
+	added.WaitReady()
+	r.members, r.removed = without(r.members, old[0]), old[0]
+	r.finishRemoval()
+	r.kill(old[1])
+	delete(r.down, victim)
+	victim.Start()
+	victim.WaitReady()
+}
+
 // end heals the cluster, and sees a removal through.
 func (r *round) end() {
 	r.heal()
 	r.requests.Wait()
-	if r.removed == nil {
-		return
+	if r.removed != nil {
+		r.removed.Kill()
+		r.finishRemoval()
 	}
-	r.removed.Kill()
+}
+
+func (r *round) finishRemoval() {
 	testcluster.Eventually(r.t, r.removed.ID+" to be removed", func() error {
 		if err := r.admin.RemoveServer(r.t.Context(), r.removed.ID); !errors.Is(err, api.NotFound) {
 			return err
@@ -189,4 +209,5 @@ func (r *round) end() {
 		return nil
 	})
 	r.removed.Wipe()
+	r.removed = nil
 }

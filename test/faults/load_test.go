@@ -149,10 +149,13 @@ func (l *load) checkCoverage() (err error) {
 	return err
 }
 
-// finish stops the load, once that has seen enough.
-func (l *load) finish() {
+// finish stops the load, once that has seen enough for so many faults. On a busy
+// machine that takes longer.
+func (l *load) finish(faults int64) {
 	if !l.t.Failed() {
-		testcluster.Eventually(l.t, "the run to be thick enough to prove anything", l.checkCoverage)
+		testcluster.Eventually(l.t, "the run to be thick enough to prove anything", func() error {
+			return errors.Join(l.checkCoverage(), l.checkVolume(faults))
+		})
 	}
 	l.stop()
 }
@@ -165,21 +168,24 @@ func (l *load) check() {
 	}
 }
 
-// checkVolume fails a run that had too few answers: in all, to some kind of
+// checkVolume reports too few answers: in all, to some kind of
 // call, or to some kind of caller.
-func (l *load) checkVolume(faults int64) {
+func (l *load) checkVolume(faults int64) (err error) {
 	need := func(what string, got, least int64) {
 		if got < least {
-			l.t.Errorf("too thin to prove anything: %d answers to %s in %d faults", got, what, faults)
+			err = errors.Join(err, fmt.Errorf("%d answers to %s in %d faults", got, what, faults))
 		}
 	}
 	need("all calls", l.answered(), 50*faults)
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for name, got := range l.byRoute {
 		need(name, got, 1)
 	}
 	for style, got := range l.byCaller {
 		need("callers of the style "+style, got, faults)
 	}
+	return err
 }
 
 func (l *load) String() string {

@@ -74,22 +74,21 @@ func runFaults(t *testing.T, p plan, a access) {
 			break
 		}
 	}
-	load.finish()
+	// A short fault may be over before a busy machine has sent anything through it.
+	for most := s.total() + 100; !t.Failed() && (bed.net.dropped.Load() == 0 || bed.snapshotsSent() == 0); s.playRound() {
+		if s.total() > most {
+			t.Fatal("too thin to prove anything: no reply was dropped, or no snapshot sent")
+		}
+	}
+	load.finish(s.total())
 	elapsed := load.now()
 
 	load.check()
 	hash := bed.compareHashes()
-	installed := bed.countInLogs("sending a snapshot")
 	t.Logf("%v: %v; %v; %d terms, %d snapshots sent, hash %.12s at index %d",
-		elapsed.Round(time.Second), s, load, bed.term(), installed, hash.Hash, hash.Index)
+		elapsed.Round(time.Second), s, load, bed.term(), bed.snapshotsSent(), hash.Hash, hash.Index)
 
-	load.checkVolume(s.total())
-	if installed == 0 {
-		t.Error("too thin to prove anything: no snapshot was sent")
-	}
-	if bed.net.dropped.Load() == 0 {
-		t.Error("too thin to prove anything: no reply was dropped")
-	}
+	bed.putBackOldCopies()
 }
 
 func TestRollingRestartShowsTheClientNoError(t *testing.T) {
@@ -107,7 +106,7 @@ func TestRollingRestartShowsTheClientNoError(t *testing.T) {
 			load.awaitWrites()
 		}
 	}
-	load.finish()
+	load.finish(0)
 
 	if err := load.firstFailure.Load(); err != nil {
 		t.Errorf("a call failed: %v", *err)

@@ -165,9 +165,9 @@ func (b *testbed) compareHashes() api.Hash {
 	return b.cluster.WaitEqual()
 }
 
-func (b *testbed) countInLogs(message string) (count int) {
+func (b *testbed) snapshotsSent() (count int) {
 	for _, n := range b.cluster.Nodes {
-		count += strings.Count(n.Log(), message)
+		count += strings.Count(n.Log(), "sending a snapshot")
 	}
 	return count
 }

@@ -56,24 +56,22 @@ func TestTheQueueIsBoundedInBytes(t *testing.T) {
 }
 
 func TestAnIdleLeaderLogsATickOnlyWhenAKeyIsDue(t *testing.T) {
-	n := found(t, 1).nodes[0]
-	write := func(key string, wait time.Duration) uint64 {
-		if _, err := n.Submit(t.Context(), fsm.Command{Ops: []api.Op{api.AssignTag{}}, Key: key, Wait: wait}); err != nil {
-			t.Fatal(err)
+	simulate(t, 1, newSimCounts(), func(s *simulation) {
+		s.calm.Store(true)
+		s.addNode(map[string]string{"n1": "n1"}).start()
+		s.settle()
+		p := s.leader().process.Load()
+		if _, err := p.Submit(s.ctx, fsm.Command{Ops: []api.Op{api.AssignTag{}}, Key: "k"}); err != nil {
+			s.t.Fatal(err)
 		}
-		return n.machine.Index()
-	}
-	write("kept", 0)
-	kept, _ := n.due()
-	index := write("soon due", time.Second-kept)
-	n.c.until("the key to expire", func() bool {
-		due, _ := n.due()
-		return due > time.Minute
+		index := p.machine.Index()
+		due, _ := p.due()
+		for ticks, wait := range []time.Duration{due - time.Second, time.Minute} {
+			if time.Sleep(wait); p.machine.Index()-index != uint64(ticks) { // in virtual time
+				s.t.Errorf("it has logged %d ticks, not %d", p.machine.Index()-index, ticks)
+			}
+		}
 	})
-	time.Sleep(1500 * time.Millisecond) // for a tick that must not come
-	if ticks := n.machine.Index() - index; ticks != 1 {
-		t.Errorf("it logged %d ticks", ticks)
-	}
 }
 
 func TestARoundCountsOnlyVotersThatWereAskedAfterItBegan(t *testing.T) {

@@ -120,6 +120,7 @@ func checkThickness(t *testing.T, c *simCounts) {
 		"messages":    {"cut short", "delayed", "outlived its connection", "repeated"},
 		"mishaps":     append([]string{"reply", "submit", "readIndex", "admit"}, raftMessages...),
 		"writes lost": {"append to the log", "write a snapshot"},
+		"slips":       {"missed promotion", "found to differ"},
 		"calls":       {"reads", "unknown"},
 	}
 	for _, f := range simFaults {

@@ -26,6 +26,7 @@ type simNode struct {
 	process  atomic.Pointer[simProcess] // nil while it is down
 	slowDisk atomic.Int32
 	removing atomic.Bool
+	outvoted bool // the others have forgotten writes that it has
 
 	released chan struct{} // closed once the last process has let go of the folder
 	powerOn  func()        // set while the power is off
@@ -109,7 +110,7 @@ func (n *simNode) kill() {
 	if p == nil {
 		return
 	}
-	if err := p.Err(); err != nil && (!n.removing.Load() || !strings.Contains(err.Error(), "was removed")) {
+	if err := p.Err(); err != nil && !n.mayStopWith(err) {
 		n.sim.t.Errorf("%s stopped by itself: %v", n.name, err)
 	}
 	p.killed.Store(true)
@@ -124,6 +125,10 @@ func (n *simNode) kill() {
 			n.sim.t.Errorf("%s does not close: %v", n.name, err)
 		}
 	}()
+}
+
+func (n *simNode) mayStopWith(err error) bool {
+	return n.removing.Load() && strings.Contains(err.Error(), "was removed") || n.outvoted && strings.Contains(err.Error(), "contradicts")
 }
 
 // cutPower also loses the writes under way, and closes no connection: the others

@@ -129,6 +129,8 @@ func (s *simulation) run() {
 		struck += s.playRound()
 		s.settle()
 	}
+	s.missPromotion()
+	s.settle()
 	s.calm.Store(true)
 	if !within(time.Minute, s.callers.Wait) {
 		s.t.Fatal("a call never got its answer")
@@ -138,6 +140,7 @@ func (s *simulation) run() {
 	if writes := len(s.ledger.given); writes < faultsPerSeed {
 		s.t.Errorf("too thin to prove anything: %d writes were answered", writes)
 	}
+	s.putBackOldCopies()
 	s.counts.add("runs", "finished")
 }
 
