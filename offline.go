@@ -2,12 +2,10 @@ package nsd
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/fsm"
-	"github.com/nsd/nsd/internal/cluster/storage"
+	"github.com/nsd/nsd/internal/cluster/restore"
 	"github.com/nsd/nsd/internal/state"
 	"github.com/nsd/nsd/internal/state/dump"
 )
@@ -30,8 +28,8 @@ func DumpWith(w io.Writer, dataDir, kind string, opts DumpOptions) error {
 	if err := dump.Check(kind); err != nil {
 		return err
 	}
-	machine := fsm.New()
-	if err := storage.Read(dataDir, opts.Before, replayer{machine}); err != nil {
+	machine, err := restore.Read(dataDir, opts.Before)
+	if err != nil {
 		return err
 	}
 	view, err := state.Of(machine).ViewOf(cmp.Or(opts.Namespace, api.DefaultNamespace))
@@ -41,28 +39,13 @@ func DumpWith(w io.Writer, dataDir, kind string, opts DumpOptions) error {
 	return dump.Write(w, view, kind)
 }
 
-type replayer struct{ *fsm.Machine }
-
-func (r replayer) Replay(index, term uint64, entry []byte) error {
-	_, _, err := r.Apply(index, term, entry)
-	return err
-}
-
 // VerifyBackup reads all of a backup, and returns the log index that it holds.
 func VerifyBackup(backup io.Reader) (index uint64, err error) {
-	machine, err := loadBackup(backup)
+	machine, err := restore.Load(backup)
 	if err != nil {
 		return 0, err
 	}
 	return machine.Index(), nil
-}
-
-func loadBackup(backup io.Reader) (*fsm.Machine, error) {
-	machine := fsm.New()
-	if err := machine.Restore(backup); err != nil {
-		return nil, fmt.Errorf("the backup cannot be used: %w", err)
-	}
-	return machine, nil
 }
 
 // Skip says how far to move the counters of old state. It must be at least as
@@ -70,18 +53,26 @@ func loadBackup(backup io.Reader) (*fsm.Machine, error) {
 type Skip struct {
 	IDs   uint64 // for every counter but that of datatypes
 	Types uint64
+	// Restored is a file that keeps the sum of a cluster's skips, so that a second
+	// restore skips past the first. Keep it with the backups. Without one, IDs and
+	// Types must include all skips that were made since the state was saved.
+	Restored string
+}
+
+func (s Skip) plan() restore.Plan {
+	plan := restore.Plan{IDs: s.IDs, Types: s.Types}
+	if s.Restored != "" {
+		plan.Records = []string{s.Restored}
+	}
+	return plan
 }
 
 // Restore prepares an empty data folder from a backup, or writes nothing. A server
-// that starts there with neither Peers nor Join founds a new cluster, which
-// others can then join.
+// that starts there founds a new cluster once all others in its Peers or Join answer
+// that they are empty, and those then join it. Stored tokens are suspended.
 func Restore(backup io.Reader, dataDir string, skip Skip) error {
-	machine, err := loadBackup(backup)
-	if err != nil {
-		return err
-	}
-	machine.Skip(skip.IDs, skip.Types)
-	return storage.Restore(dataDir, machine)
+	_, err := restore.Backup(backup, dataDir, skip.plan())
+	return err
 }
 
 // Recover is [Restore] from the data folder itself, for the survivor of a cluster
@@ -93,6 +84,6 @@ func Recover(dataDir string, skip Skip) error { return RecoverBefore(dataDir, sk
 // were acknowledged, so skip must also cover the IDs that they handed out. An
 // index of 0 leaves nothing out.
 func RecoverBefore(dataDir string, skip Skip, index uint64) error {
-	machine := fsm.New()
-	return storage.Recover(dataDir, index, replayer{machine}, func() { machine.Skip(skip.IDs, skip.Types) })
+	_, err := restore.Folder(dataDir, index, skip.plan())
+	return err
 }

@@ -1259,6 +1259,20 @@ paths:
           description: OK
           content: { application/json: { schema: { $ref: "#/components/schemas/Empty" } } }
         default: { $ref: "#/components/responses/Error" }
+  /v1/tokens/{name}/resume:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    post:
+      operationId: resumeToken
+      summary: Let a token in again that a restore has suspended (for admins)
+      parameters:
+        - $ref: "#/components/parameters/plainName"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Token" } } }
+        default: { $ref: "#/components/responses/Error" }
   /v1/backup:
     get:
       operationId: backup
@@ -1598,6 +1612,7 @@ components:
         access: { $ref: "#/components/schemas/Access" }
         namespace: { $ref: "#/components/schemas/PlainName" }
         created_at: { type: string, format: date-time }
+        suspended: { type: boolean, description: Set by a restore. The token is refused until it is resumed. }
     TokenPage:
       type: object
       required: [items]

@@ -49,7 +49,21 @@ type Token struct {
 	Access    Access    `json:"access"`
 	Namespace string    `json:"namespace,omitzero"` // empty for an admin's that was given none
 	CreatedAt time.Time `json:"created_at"`
+	// Suspended is set by a restore, as the token may have been revoked since the backup.
+	Suspended bool `json:"suspended,omitzero" codec:"suspended,omitempty"`
 }
+
+// ResumeToken lets a suspended token in again. Repeating the call succeeds. The
+// reply is a [Token].
+type ResumeToken struct {
+	Name string `json:"name" codec:"name" in:"path"`
+}
+
+// OpName implements [Op].
+func (ResumeToken) OpName() string { return "resume_token" }
+
+// Validate implements [Op].
+func (op ResumeToken) Validate() error { return checkPlainName("the token's name", op.Name) }
 
 // DeleteToken revokes a token. The reply is [Empty].
 type DeleteToken struct {

@@ -34,6 +34,12 @@ func (c *Client) RevokeToken(ctx context.Context, name string) error {
 	return deleteAlone(ctx, c, api.DeleteToken{Name: name}, "/v1/tokens/"+url.PathEscape(name))
 }
 
+// ResumeToken lets a token in again that a restore has suspended. It needs an admin token.
+func (c *Client) ResumeToken(ctx context.Context, name string) (api.Token, error) {
+	to := route{http.MethodPost, "/v1/tokens/" + url.PathEscape(name) + "/resume", []string{"name"}}
+	return writeAlone[api.Token](ctx, c, api.ResumeToken{Name: name}, to, nil)
+}
+
 // WhoAmI returns the name and access of the client's token, and the namespace of its calls.
 func (c *Client) WhoAmI(ctx context.Context) (api.Identity, error) {
 	return get[api.Identity](ctx, c, "/v1/whoami", nil, nil)

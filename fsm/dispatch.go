@@ -57,6 +57,7 @@ var operations = tableOf(
 	row((*tx).deleteNamespace).alwaysFits().needsFormat(2),
 	row((*tx).putToken).needsFormat(2).needsSpace(tokenIsNew).clusterWide(),
 	row((*tx).deleteToken).alwaysFits().needsFormat(2),
+	row((*tx).resumeToken).alwaysFits().needsFormat(3),
 
 	row((*tx).silence).alwaysFits(),
 	row((*tx).heard).alwaysFits(),

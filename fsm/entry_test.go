@@ -98,6 +98,8 @@ var samples = []api.Op{
 	api.Abort{Job: 5, Generation: 2, Failure: &api.Failure{}, Member: "m", Output: "o"},
 	api.CancelJob{Job: 5},
 	api.PruneJobs{OlderThanMs: new(int64(0)), WithTasks: true, DryRun: true, From: new(uint32(5))},
+	state.Upgrade{Format: 3, Cluster: "c"},
+	api.ResumeToken{Name: "ci"},
 }
 
 // Logs on disk hold these bytes, so a line that was released must never change.

@@ -27,4 +27,5 @@ var namespaceOps = []maker{
 		}
 	},
 	func(t *rapid.T) api.Op { return api.DeleteToken{Name: draw(t, aTokenName)} },
+	func(t *rapid.T) api.Op { return api.ResumeToken{Name: draw(t, aTokenName)} },
 }

@@ -49,3 +49,9 @@ func (t *tx) deleteToken(op api.DeleteToken) (api.Empty, error) {
 	t.note(err == nil, notify.Tokens)
 	return api.Empty{}, err
 }
+
+func (t *tx) resumeToken(op api.ResumeToken) (api.Token, error) {
+	token, changed, err := t.all.Tokens.Resume(op.Name)
+	t.note(changed)
+	return token, err
+}

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"cmp"
+
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/state"
 )
@@ -10,7 +12,7 @@ func (t *tx) upgrade(op state.Upgrade) (api.Empty, error) {
 		if t.Format() < 2 {
 			t.all.Default().History.Begin(t.NowMs)
 		}
-		t.Raised = op.Format
+		t.Raised, t.Origin = op.Format, cmp.Or(t.Origin, op.Cluster)
 		t.all.Default().CountJobs()
 		t.note(true)
 	}

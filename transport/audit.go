@@ -60,6 +60,8 @@ func (c *call) describeChange(op api.Op) []any {
 		return []any{"namespace", op.Name}
 	case api.PutToken:
 		return []any{"name", op.Name, "access", op.Access, "namespace", op.Namespace}
+	case api.ResumeToken:
+		return []any{"name", op.Name}
 	case api.DeleteToken:
 		return []any{"name", op.Name}
 	case api.SetLimits:

@@ -21,6 +21,7 @@ type token struct {
 	access     api.Access
 	namespace  string // of a request that names none
 	everywhere bool   // it may name any other
+	suspended  bool
 }
 
 // A digest stands for a secret, so that the time of a search betrays nothing of it.
@@ -85,7 +86,7 @@ func (g *guard) inFiles(hash digest) (token, bool) {
 	return t, ok
 }
 
-// find returns the token with that hash, as far as this node knows.
+// find returns the token with that hash, and whether it is let in, as far as this node knows.
 func (g *guard) find(hash digest) (token, bool) {
 	if t, ok := g.inFiles(hash); ok {
 		return t, true
@@ -99,7 +100,8 @@ func (g *guard) find(hash digest) (token, bool) {
 		access:     stored.Access,
 		namespace:  cmp.Or(stored.Namespace, api.DefaultNamespace),
 		everywhere: stored.Access == api.AdminAccess,
-	}, ok
+		suspended:  stored.Suspended,
+	}, ok && !stored.Suspended
 }
 
 // authenticate returns the request's token. One that this node does not know may
@@ -122,6 +124,8 @@ func (g *guard) authenticate(r *http.Request) (token, error) {
 		return t, nil
 	case err != nil:
 		return token{}, api.Unavailable.Errorf("this node does not know the token, and cannot tell whether it is new: %s", api.AsError(err).Message)
+	case t.suspended:
+		return token{}, api.Unauthorized.Errorf("the token is suspended since the cluster was restored; ask an admin to run `nsd token resume %s`", t.name)
 	}
 	return token{}, api.Unauthorized.Errorf("the token is wrong, or was revoked; ask an admin for one")
 }

@@ -22,6 +22,7 @@ var accessTour = []step{
 	{"GET /v1/namespaces", ``, ``},
 	{"PUT /v1/tokens/t", tokenBody("t", "write", "c"), ``},
 	{"GET /v1/tokens", ``, ``},
+	{"POST /v1/tokens/t/resume", ``, ``},
 	{"DELETE /v1/tokens/t", ``, ``},
 	{"DELETE /v1/namespaces/c", ``, ``},
 }
@@ -39,7 +40,7 @@ func (b *backend) apply(op api.Op) {
 	}
 }
 
-func (b *backend) raiseFormat() { b.apply(state.Upgrade{Format: 2}) }
+func (b *backend) raiseFormat() { b.apply(state.Upgrade{Format: 3}) }
 
 // startTeams returns a node with the namespaces a and b. Its files hold the tokens
 // root and reader. The secret of each stored token is its name.

@@ -123,6 +123,7 @@ func accessRoutes() []route {
 		answer("PUT /v1/tokens/{name}", putToken),
 		pages("GET /v1/tokens", listTokens, func(t api.Token) string { return t.Name }),
 		unbatched[api.DeleteToken]("DELETE /v1/tokens/{name}"),
+		unbatched[api.ResumeToken]("POST /v1/tokens/{name}/resume"),
 	}
 }
 

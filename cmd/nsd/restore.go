@@ -3,9 +3,10 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 
-	"github.com/nsd/nsd"
-	"github.com/nsd/nsd/dtypes"
+	"github.com/nsd/nsd/internal/cluster/restore"
+	"github.com/nsd/nsd/internal/state"
 )
 
 // skipFlags has no default for --skip: only the operator knows how many IDs may
@@ -13,21 +14,35 @@ import (
 type skipFlags struct {
 	Skip      uint64  `required:"" placeholder:"N" help:"Move every counter forward by N: more than can have been handed out since."`
 	SkipTypes *uint64 `placeholder:"N" help:"Use this in place of --skip for datatype IDs, of which there are 254 by default."`
+	Restored  string  `placeholder:"FILE" help:"The file that sums a cluster's skips, so that a second restore skips past the first. Default for restore: nsd-restored.json beside the backup."`
 }
 
-func (f skipFlags) skip() nsd.Skip {
+// plan writes to --restored if that is given, and still reads the other record.
+func (f skipFlags) plan(otherRecord string) restore.Plan {
+	plan := restore.Plan{IDs: f.Skip, Types: f.Skip}
 	if f.SkipTypes != nil {
-		return nsd.Skip{IDs: f.Skip, Types: *f.SkipTypes}
+		plan.Types = *f.SkipTypes
 	}
-	return nsd.Skip{IDs: f.Skip, Types: f.Skip}
+	plan.Records = slices.DeleteFunc([]string{f.Restored, otherRecord}, func(path string) bool { return path == "" })
+	return plan
 }
 
-func (f skipFlags) noteNextSteps(done, dataDir string) {
-	if skipped := f.skip().Types; skipped > dtypes.DefaultLimit {
-		notef("Skipping %d datatype IDs leaves none under the default limit. Raise max_type, or start over with --skip-types.", skipped)
+func noteNextSteps(done, dataDir string, plan restore.Plan, s *state.State) {
+	notef("%s. Cells go on at %d and jobs at %d. The nodes of each cell and the vpids of each job skip as far.", done, s.Cells.Next(), s.Default().NextJob())
+	for n := range s.Namespaces("") {
+		notef("In %s, tags go on at %d, types at %d and versions of keys at %d.", n.Name, n.Tags.Next(), n.Types.Next(), n.Meta.NextVersion())
+		if n.OwnIDsLeft()["type"] == 0 {
+			notef("That leaves no datatype IDs there. Raise max_type with nsd limits set.")
+		}
 	}
-	notef("%s. Start the new cluster with: nsd serve --data-dir %s", done, dataDir)
-	notef("Then add each other server, on an empty data folder, with --join.")
+	if len(plan.Records) > 0 {
+		notef("Keep %s with the backups: by it, a later restore skips past this one.", plan.Records[0])
+	}
+	for range s.Tokens.List("") {
+		notef("The stored tokens are suspended, as some may have been revoked since. Check nsd token list, and run nsd token resume.")
+		break
+	}
+	notef("Start this server with its usual flags (nsd serve --data-dir %s ...), and the others on empty data folders.", dataDir)
 }
 
 type restoreCmd struct {
@@ -50,10 +65,15 @@ func (c *restoreCmd) Run() error {
 		return err
 	}
 	defer f.Close()
-	if err := nsd.Restore(f, c.DataDir, c.skip()); err != nil {
+	plan := c.plan(restore.RecordBeside(c.File))
+	if len(plan.Records) == 0 {
+		return fmt.Errorf("%s is in no folder, so a later restore could not learn of this one; add --restored FILE", c.File)
+	}
+	restored, err := restore.Backup(f, c.DataDir, plan)
+	if err != nil {
 		return fmt.Errorf("restore %s: %w", c.File, err)
 	}
-	c.noteNextSteps("Restored", c.DataDir)
+	noteNextSteps("Restored", c.DataDir, plan, restored)
 	return nil
 }
 
@@ -69,16 +89,21 @@ With --before, it is also the way past a log entry that stops every server.
 
 Example:
 
-	nsd recover --data-dir /var/lib/nsd --skip 1000000 --skip-types 10`
+	nsd recover --data-dir /var/lib/nsd --skip 1000000 --skip-types 10 --restored /var/backups/nsd-restored.json`
 }
 
 func (c *recoverCmd) Run() error {
-	if err := nsd.RecoverBefore(c.DataDir, c.skip(), c.Before); err != nil {
+	plan := c.plan("")
+	recovered, err := restore.Folder(c.DataDir, c.Before, plan)
+	if err != nil {
 		return err
+	}
+	if c.Restored == "" {
+		notef("No --restored file was given, so add this skip to that of any later restore from an older backup.")
 	}
 	if c.Before != 0 {
 		notef("The writes from log entry %d on are lost. Only --skip keeps the IDs that they handed out from being given again.", c.Before)
 	}
-	c.noteNextSteps("Recovered", c.DataDir)
+	noteNextSteps("Recovered", c.DataDir, plan, recovered)
 	return nil
 }

@@ -48,7 +48,7 @@ type serveCmd struct {
 }
 
 func (serveCmd) Help() string {
-	return `With neither --peers nor --join, it is a cluster of one. Founders may start in any order, and every
+	return `With neither --peers nor --join, it is a cluster of one, which no other may join. Founders may start in any order, and every
 server restarts with the flags it had. SIGTERM hands the leadership over and stops; SIGHUP reloads the TLS and token files.
 
 Examples:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nsd/nsd/api"
@@ -15,6 +16,7 @@ type tokenCmd struct {
 	connection
 	Create tokenCreateCmd `cmd:"" help:"Add a token for the namespace in --namespace, and print its secret, once."`
 	List   tokenListCmd   `cmd:"" help:"List all tokens, except those in the servers' files."`
+	Resume tokenResumeCmd `cmd:"" help:"Let tokens in again that a restore has suspended, and print their names."`
 	Revoke tokenRevokeCmd `cmd:"" help:"Delete a token, so that every server refuses it."`
 }
 
@@ -70,7 +72,52 @@ func (c *tokenCreateCmd) access() api.Access {
 type tokenListCmd struct{ staleFlag }
 
 func (c *tokenListCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	return tokenRows.printAll(out, cl.Tokens(ctx, c.options()...))
+	var suspended []string
+	err := tokenRows.printAll(out, func(yield func(api.Token, error) bool) {
+		cl.Tokens(ctx, c.options()...)(func(t api.Token, err error) bool {
+			if t.Suspended {
+				suspended = append(suspended, t.Name)
+			}
+			return yield(t, err)
+		})
+	})
+	if len(suspended) > 0 {
+		notef("Suspended by a restore, until nsd token resume: %s", strings.Join(suspended, " "))
+	}
+	return err
+}
+
+type tokenResumeCmd struct {
+	Names []string `arg:"" optional:"" name:"name" help:"The tokens' names."`
+	All   bool     `help:"Resume every suspended token. First revoke those that were revoked since the backup."`
+}
+
+func (c *tokenResumeCmd) Validate() error {
+	if c.All == (len(c.Names) > 0) {
+		return errors.New("give either the tokens' names or --all")
+	}
+	return nil
+}
+
+func (c *tokenResumeCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	if c.All {
+		for t, err := range cl.Tokens(ctx) {
+			if err != nil {
+				return err
+			}
+			if t.Suspended {
+				c.Names = append(c.Names, t.Name)
+			}
+		}
+	}
+	for _, name := range c.Names {
+		token, err := cl.ResumeToken(ctx, name)
+		if err != nil {
+			return err
+		}
+		out.row(token, token.Name)
+	}
+	return nil
 }
 
 type tokenRevokeCmd struct {

@@ -36,7 +36,8 @@ func (Heard) Validate() error { return nil }
 
 // Upgrade raises the cluster's format, once every server reads the new one.
 type Upgrade struct {
-	Format int `codec:"format"`
+	Format  int    `codec:"format"`
+	Cluster string `codec:"cluster,omitempty"` // its ID, from format 3 on
 }
 
 // OpName implements [api.Op].

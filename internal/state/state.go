@@ -46,6 +46,11 @@ type head struct {
 	// since one of its name may have been lost.
 	SkippedIDs   uint64 `codec:"skipped_ids,omitempty"`
 	SkippedTypes uint64 `codec:"skipped_types,omitempty"`
+	// Restores counts those skips, from format 3 on.
+	Restores uint64 `codec:"restores,omitempty"`
+	// Origin is the ID of the cluster that raised the state to format 3, and stays
+	// through restores. It is empty if a restore raised it.
+	Origin string `codec:"origin,omitempty"`
 	// DefaultQuota is set only in a snapshot, where the default namespace has no row.
 	DefaultQuota int64 `codec:"default_quota,omitempty"`
 }
@@ -154,6 +159,7 @@ func (s *State) CreateNamespace(name string) (*Namespace, error) {
 	n.Tags.Skip(s.SkippedIDs)
 	n.Types.Skip(s.SkippedTypes)
 	n.Meta.Skip(s.SkippedIDs)
+	n.Meta.Skip(s.Restores * versionsPerRestore)
 	s.insert(n)
 	return n, nil
 }

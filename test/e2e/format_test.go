@@ -68,14 +68,21 @@ func (h half) run(t *testing.T, s *nsd.Server, token string, steps []step) strin
 }
 
 var (
-	timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
-	label     = regexp.MustCompile(`,"label":"[^"]*"`)
+	timestamp  = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
+	farVersion = regexp.MustCompile(`"version":\d{13}`)
+	label      = regexp.MustCompile(`,"label":"[^"]*"`)
 )
 
-// probe starts a server, and returns its answers. Times that it has just made read NOW.
+// probe starts a server, and returns its answers. Times that it has just made read NOW,
+// and versions of keys lack the jump that a restore gives them.
 func (f fixture) probe(t *testing.T, cfg nsd.Config) string {
 	began := time.Now().Truncate(time.Millisecond)
 	s := start(t, cfg)[0]
+	for _, h := range f.halves { // in case it was restored
+		if h.team != "" {
+			requestAs(t, f.token, s.HTTPAddr(), "POST /v1/tokens/"+h.team+"/resume", "", "")
+		}
+	}
 	transcript := half{}.run(t, s, f.token, probes)
 	for _, h := range f.halves {
 		transcript += h.run(t, s, f.token, jobProbes)
@@ -83,6 +90,10 @@ func (f fixture) probe(t *testing.T, cfg nsd.Config) string {
 			transcript += h.run(t, s, f.token, teamProbes) + h.run(t, s, h.token(), ownProbes)
 		}
 	}
+	transcript = farVersion.ReplaceAllStringFunc(transcript, func(text string) string {
+		version, _ := strconv.ParseUint(strings.TrimPrefix(text, `"version":`), 10, 64)
+		return fmt.Sprint(`"version":`, version-1<<40)
+	})
 	return timestamp.ReplaceAllStringFunc(transcript, func(text string) string {
 		if at, err := time.Parse(time.RFC3339, text); err == nil && !at.Before(began) {
 			return "NOW"

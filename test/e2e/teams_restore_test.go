@@ -77,12 +77,21 @@ func (s *teamServer) wantSkips() {
 			s.t.Errorf("the first type of %s is %d, %v; want 10", namespace, id, err)
 		}
 	}
+	if _, err := s.client(s.secret, "").WhoAmI(s.t.Context()); !errors.Is(err, api.Unauthorized) || !strings.Contains(err.Error(), "token resume ci") {
+		s.t.Errorf("a token of the old cluster got %v", err)
+	}
+	if list := s.nsd("token", "list", "--json"); !strings.Contains(list, `"suspended":true`) {
+		s.t.Errorf("the tokens are %s", list)
+	}
+	if first, second := s.nsd("token", "resume", "--all"), s.nsd("token", "resume", "--all"); first != "ci\n" || second != "" {
+		s.t.Errorf("it resumed %q, and then %q", first, second)
+	}
 	if n, err := s.client(s.secret, "").Namespace(s.t.Context(), "vision"); n.QuotaBytes != 1<<20 || err != nil {
 		s.t.Errorf("vision's token sees %+v, %v", n, err)
 	}
 }
 
-func TestARestoreSkipsInEveryNamespaceAndBringsBackRevokedTokens(t *testing.T) {
+func TestARestoreSkipsInEveryNamespaceAndSuspendsTheTokens(t *testing.T) {
 	t.Parallel()
 	s, backup := startTeamServer(t), filepath.Join(t.TempDir(), "nsd.bak")
 	s.nsd("backup", backup)

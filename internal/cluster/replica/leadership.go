@@ -123,7 +123,7 @@ func (l *leadership) run() {
 func (l *leadership) open() bool {
 	founded := l.r.joiner.identity.Load().Format
 	if founded > l.r.machine.Format() {
-		_, _, _ = l.queue.add(upgradeCommand(founded)) // if the queue is full, the next round adds it
+		_, _, _ = l.queue.add(l.upgradeCommand(founded)) // if the queue is full, the next round adds it
 	}
 	return l.commit() && l.r.machine.Format() >= founded
 }

@@ -34,15 +34,19 @@ func (l *leadership) upgrade(ctx context.Context, format int) error {
 		return err
 	}
 	// Not the caller's context: no server may be admitted while the entry is in flight.
-	_, err := l.propose(l.ctx, upgradeCommand(format))
+	_, err := l.propose(l.ctx, l.upgradeCommand(format))
 	if err == nil {
 		l.r.log.Info("raised the cluster's format", "format", format)
 	}
 	return err
 }
 
-func upgradeCommand(format int) []byte {
-	return fsm.Command{Ops: []api.Op{state.Upgrade{Format: format}}}.Encode()
+func (l *leadership) upgradeCommand(format int) []byte {
+	op := state.Upgrade{Format: format}
+	if format >= 3 {
+		op.Cluster = l.r.ClusterID()
+	}
+	return fsm.Command{Ops: []api.Op{op}}.Encode()
 }
 
 // checkAllRead names a server, with or without a vote, that may not read format.

@@ -12,8 +12,8 @@ func (s *Store) has(name string) bool {
 	return err == nil
 }
 
-// writeFile makes a private file that is either whole and durable, or not there.
-func writeFile(path string, write func(io.Writer) error) error {
+// WriteFile makes a private file that is either whole and durable, or not there.
+func WriteFile(path string, write func(io.Writer) error) error {
 	temp := path + ".tmp"
 	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

@@ -20,7 +20,7 @@ func (s *Store) RaiseFormat(format int) error {
 	}
 	s.format = format
 	return s.disk.write("store its format", func() error {
-		return writeFile(s.path(formatFile), func(w io.Writer) error {
+		return WriteFile(s.path(formatFile), func(w io.Writer) error {
 			_, err := fmt.Fprintf(w, formatLine, format)
 			return err
 		})

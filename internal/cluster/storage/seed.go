@@ -6,23 +6,41 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
-// Restore puts state into an empty folder. The next node to start there founds a
-// new cluster from it.
-func Restore(dir string, machine Machine) error {
+// Restore puts a machine's state into an empty folder, after adjust. The next server
+// to start there founds a new cluster from it.
+func Restore(dir string, machine Machine, adjust func() error) error {
 	if entries, _ := os.ReadDir(dir); len(entries) > 1 || len(entries) == 1 && entries[0].Name() != "lost+found" {
 		return fmt.Errorf("the folder %s is not empty; restore into a new one", dir)
+	}
+	if err := adjust(); err != nil {
+		return err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return writeFile(filepath.Join(dir, seedFile), machine.Save)
+	return writeSeed(filepath.Join(dir, seedFile), machine)
+}
+
+// writeSeed gives the file to the folder's owner, since an operator may be root
+// where the server is not.
+func writeSeed(path string, machine Machine) error {
+	folder, err := os.Stat(filepath.Dir(path))
+	if err == nil {
+		err = WriteFile(path, machine.Save)
+	}
+	if err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	owner := folder.Sys().(*syscall.Stat_t)
+	return os.Lchown(path, int(owner.Uid), int(owner.Gid))
 }
 
 // Recover turns a stopped node's folder into one that [Restore] could have made,
 // from the machine after a [Read] and adjust. The old files move into a folder within it.
-func Recover(dir string, before uint64, machine Replayer, adjust func()) error {
+func Recover(dir string, before uint64, machine Replayer, adjust func() error) error {
 	s, err := openStopped(dir)
 	if err != nil {
 		return err
@@ -34,9 +52,11 @@ func Recover(dir string, before uint64, machine Replayer, adjust func()) error {
 	if machine.Index() == 0 {
 		return fmt.Errorf("the data folder %s holds no state; recover from another node's", dir)
 	}
-	adjust()
+	if err := adjust(); err != nil {
+		return err
+	}
 	const staged = seedFile + ".new"
-	if err := writeFile(s.path(staged), machine.Save); err != nil {
+	if err := writeSeed(s.path(staged), machine); err != nil {
 		return err
 	}
 	old, err := os.MkdirTemp(dir, "before-recover-")

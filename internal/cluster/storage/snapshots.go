@@ -125,7 +125,7 @@ func (s *snapshots) create(version raft.SnapshotVersion, index, term uint64,
 		os.Chmod(dir, 0o700),
 		os.Chmod(filepath.Join(dir, metaFile), 0o600),
 		os.Chmod(filepath.Join(dir, stateFile), 0o600),
-		writeFile(filepath.Join(dir, metaCopyFile), func(w io.Writer) error {
+		WriteFile(filepath.Join(dir, metaCopyFile), func(w io.Writer) error {
 			_, err := w.Write(sealMeta(index, term, config, configIndex))
 			return err
 		}),

@@ -118,6 +118,9 @@ func (s *Store) Len() int { return s.entries.Len() }
 // Skip gives up the next n versions.
 func (s *Store) Skip(n uint64) { s.version = idtable.SkipToken(s.version, n) }
 
+// NextVersion returns the version that the next write gets.
+func (s *Store) NextVersion() uint64 { return s.version + 1 }
+
 // Bytes estimates the memory of the keys.
 func (s *Store) Bytes() int64 { return s.entries.Bytes() + s.owned.Bytes() }
 

@@ -29,10 +29,13 @@ type token struct {
 	Access    api.Access `codec:"access"`
 	Namespace string     `codec:"namespace,omitempty"`
 	CreatedMs int64      `codec:"created_ms"`
+	Suspended bool       `codec:"suspended,omitempty"`
 }
 
 func (t *token) reply() api.Token {
-	return api.Token{Name: t.Name, Access: t.Access, Namespace: t.Namespace, CreatedAt: time.UnixMilli(t.CreatedMs).UTC()}
+	return api.Token{
+		Name: t.Name, Access: t.Access, Namespace: t.Namespace, CreatedAt: time.UnixMilli(t.CreatedMs).UTC(), Suspended: t.Suspended,
+	}
 }
 
 // New returns a set with no tokens.
@@ -75,14 +78,42 @@ func (ts *Tokens) Has(name string) bool {
 	return ok
 }
 
-// Delete revokes a token.
-func (ts *Tokens) Delete(name string) error {
+func (ts *Tokens) get(name string) (*token, error) {
 	t, ok := ts.byName.Get(name)
 	if !ok {
-		return api.NotFound.Errorf("there is no token %q; `nsd token list` shows them", name)
+		return nil, api.NotFound.Errorf("there is no token %q; `nsd token list` shows them", name)
 	}
-	ts.remove(t)
-	return nil
+	return t, nil
+}
+
+// Delete revokes a token.
+func (ts *Tokens) Delete(name string) error {
+	t, err := ts.get(name)
+	if err == nil {
+		ts.remove(t)
+	}
+	return err
+}
+
+// SuspendAll marks every token as one to refuse until [Tokens.Resume].
+func (ts *Tokens) SuspendAll() {
+	for _, t := range slices.Collect(ts.byName.Values()) {
+		suspended := *t
+		suspended.Suspended = true
+		ts.insert(&suspended)
+	}
+}
+
+// Resume ends a token's suspension, and reports whether it had one.
+func (ts *Tokens) Resume(name string) (_ api.Token, changed bool, _ error) {
+	t, err := ts.get(name)
+	if err != nil {
+		return api.Token{}, false, err
+	}
+	resumed := *t
+	resumed.Suspended = false
+	ts.insert(&resumed)
+	return resumed.reply(), t.Suspended, nil
 }
 
 // DeleteAllOf revokes the tokens of a namespace.
