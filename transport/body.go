@@ -75,6 +75,7 @@ func (c *call) readBody(buf *bytes.Buffer, limit bodyLimit) error {
 		}
 		switch {
 		case errors.Is(err, io.EOF):
+			c.bodyRead = true
 			return c.guard.checkGrant(c.grant)
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return api.BadRequest.Errorf("the body did not arrive within %v; send the request again", c.http.ReadTimeout)

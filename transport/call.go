@@ -38,6 +38,7 @@ type call struct {
 	route *route
 
 	held      int64 // bytes of its bodies in memory
+	bodyRead  bool  // to its end
 	admitted  bool  // it may learn the leader's address
 	caughtUp  bool  // the node has all that was written before it arrived
 	submitted bool  // its write is committed

@@ -73,7 +73,7 @@ func withinConnLimit(rt route) func(*call) error {
 // abandonBody keeps a refused request from holding its connection, and its reply, with
 // a body that never ends: net/http reads the rest before it answers.
 func (c *call) abandonBody() {
-	if c.r.ContentLength != 0 {
+	if c.r.ContentLength != 0 && !c.bodyRead { // or the timeout would spoil a good connection
 		// This fails only on a closed connection.
 		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(idleGrace))
 	}
