@@ -34,8 +34,6 @@ func (t *tx) claimTasks(op api.ClaimTasks) (api.Claim, error) {
 	return claim, nil
 }
 
-func skipsOrClaimsAhead(op api.ClaimTasks) bool { return op.SkipFailed || op.Ahead }
-
 // withoutPayloads returns results as the retry table holds them.
 func withoutPayloads(results []Result) []Result {
 	results = slices.Clone(results)

@@ -13,20 +13,20 @@ var operations = tableOf(
 	row((*tx).addNodes).needsSpace(nodeIsNew).clusterWide().sized(func(_ *tx, op api.AddNodes) int64 { return sizeOfNames(op.Names) }),
 	row((*tx).createJob).needsSpace(jobIsNew),
 	row((*tx).deleteJob).alwaysFits(),
-	row((*tx).pruneJobs).alwaysFits().needsFormat(2),
+	row((*tx).pruneJobs).alwaysFits(),
 	row((*tx).reserveVpids),
 	row((*tx).createName).needsSpace(always),
 	row((*tx).setLimits).alwaysFits(),
 
 	row((*tx).register).needsSpace(memberIsNew).elseMargin().
 		heartbeatOf(func(op api.Register) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
-	row((*tx).unregister).alwaysFits().needsFormatIf(2, givesReason).
+	row((*tx).unregister).alwaysFits().
 		heartbeatOf(func(op api.Unregister) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
-	row((*tx).reform).needsFormatIf(2, givesMemberOrOutput),
-	row((*tx).abort).needsFormatIf(2, givesFailure),
-	row((*tx).cancelJob).alwaysFits().needsFormat(2),
-	row((*tx).exclude).needsFormat(2),
-	row((*tx).addOutput).needsFormat(2),
+	row((*tx).reform),
+	row((*tx).abort),
+	row((*tx).cancelJob).alwaysFits(),
+	row((*tx).exclude),
+	row((*tx).addOutput),
 	row((*tx).joinGroup).needsSpace(groupGrows).
 		heartbeatOf(func(op api.JoinGroup) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
 	row((*tx).leaveGroup).alwaysFits().
@@ -41,22 +41,22 @@ var operations = tableOf(
 	row((*tx).deleteMetaPrefix).alwaysFits(),
 
 	row((*tx).submitTasks).needsSpace(taskIsNew),
-	row((*tx).claimTasks).needsSpace(never).needsFormatIf(2, skipsOrClaimsAhead).
+	row((*tx).claimTasks).needsSpace(never).
 		heartbeatOf(func(op api.ClaimTasks) api.Heartbeat { return member(op.Job, op.Member, op.Incarnation) }),
 	row((*tx).completeTask),
 	row((*tx).failTask),
 	row((*tx).rejectTask),
-	row((*tx).cancelTask).alwaysFits().needsFormatIf(2, sparesOtherStates),
+	row((*tx).cancelTask).alwaysFits(),
 	row((*tx).deleteTasks).alwaysFits(),
 	row((*tx).retryTasks).sized(func(t *tx, op api.RetryTasks) int64 { return t.Tasks.RetryBytes(op.Job) }),
-	row((*tx).retryTask).needsFormat(2),
+	row((*tx).retryTask),
 	row((*tx).drainQueue),
 	row((*tx).resumeQueue),
 
-	row((*tx).putNamespace).needsFormat(2).needsSpace(namespaceIsNew).clusterWide(),
-	row((*tx).deleteNamespace).alwaysFits().needsFormat(2),
-	row((*tx).putToken).needsFormat(2).needsSpace(tokenIsNew).clusterWide(),
-	row((*tx).deleteToken).alwaysFits().needsFormat(2),
+	row((*tx).putNamespace).needsSpace(namespaceIsNew).clusterWide(),
+	row((*tx).deleteNamespace).alwaysFits(),
+	row((*tx).putToken).needsSpace(tokenIsNew).clusterWide(),
+	row((*tx).deleteToken).alwaysFits(),
 	row((*tx).resumeToken).alwaysFits().needsFormat(3),
 
 	row((*tx).silence).alwaysFits(),

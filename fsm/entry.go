@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/state"
 	"github.com/nsd/nsd/internal/state/idempotency"
 	"github.com/nsd/nsd/internal/table/record"
 )
@@ -121,9 +120,6 @@ func (c Command) Repeatable() bool {
 // CheckFormat refuses a command that a cluster at format cannot apply. The node
 // that submits it must check, since a leader of an older release logs it unread.
 func (c Command) CheckFormat(format int) error {
-	if format < 2 && (!c.inDefault() || c.Owner != "") {
-		return state.NeedsUpgrade("a namespace")
-	}
 	for _, op := range c.Ops {
 		if err := operations[op.OpName()].checkFormat(op, format); err != nil {
 			return err

@@ -59,9 +59,3 @@ func (t *tx) addOutput(op api.AddOutput) (api.Empty, error) {
 	}
 	return api.Empty{}, nil
 }
-
-func givesMemberOrOutput(op api.Reform) bool { return op.Member != "" || op.Output != "" }
-
-func givesFailure(op api.Abort) bool { return op.Generation != 0 || op.Failure != nil }
-
-func givesReason(op api.Unregister) bool { return op.Reason != "" }

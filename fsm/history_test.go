@@ -135,12 +135,6 @@ func TestAStallKeepsTheStacksOfAFewNodes(t *testing.T) {
 func TestAJobFromBeforeTheUpgrade(t *testing.T) {
 	n := newNode(t)
 	n.at(0, api.CreateJob{Name: new("old")}, api.Register{ID: "a"}, api.Unregister{ID: "a"})
-	for _, op := range []api.Op{
-		api.CancelJob{}, api.Exclude{Name: "a"}, api.AddOutput{}, api.PruneJobs{}, api.Unregister{Reason: "killed"},
-		api.Reform{Member: "a"}, api.Reform{Output: "x"}, api.Abort{Generation: 1}, api.Abort{Failure: new(api.Failure)},
-	} {
-		equal(t, codeOf(api.AsError(keyed("", op).CheckFormat(1))), api.Conflict)
-	}
 	n.tick(1e6)
 	n.at(0, state.Upgrade{Format: 2})
 	n.at(1000, api.CreateJob{Name: new("old"), Renew: true})

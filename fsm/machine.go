@@ -81,10 +81,7 @@ func (m *Machine) Restore(snapshot io.Reader) error {
 func (m *Machine) Skip(ids, types uint64) {
 	state.Of(m).Update(func(s *state.State) state.Changes {
 		t := &tx{all: s}
-		if s.Format() < 2 {
-			s.Default().History.Begin(s.NowMs)
-		}
-		s.Raised = record.Format // format 1 cannot remember the skip for later namespaces
+		t.raise(record.Format) // format 1 cannot remember the skip for later namespaces
 		s.SkippedIDs, s.SkippedTypes = idtable.SkipToken(s.SkippedIDs, ids), idtable.SkipToken(s.SkippedTypes, types)
 		s.Cells.Skip(ids)
 		nextJob := s.Default().NextJob()

@@ -27,7 +27,7 @@ type operation struct {
 // A typedRow is an operation that is being described.
 type typedRow[Op api.Op] struct{ operation }
 
-// row describes an operation of format 1 that implies no heartbeat. It finishes work
+// row describes an operation that every format has, and that implies no heartbeat. It finishes work
 // that was begun, so it may use a quota's margin.
 func row[Op api.Op, Reply any](apply func(*tx, Op) (Reply, error)) typedRow[Op] {
 	var zero Op

@@ -65,8 +65,6 @@ func (t *tx) cancelTask(op api.CancelTask) (api.Deleted, error) {
 	return onQueue(t, op.Job, func(e *queue.Edit) (api.Deleted, error) { return e.Cancel(op.Task, op.State) })
 }
 
-func sparesOtherStates(op api.CancelTask) bool { return op.State != "" }
-
 // cancelQueue stops the running tasks of a job that is being canceled.
 func (t *tx) cancelQueue(job uint32) { t.editQueue(job, (*queue.Edit).CancelAll) }
 

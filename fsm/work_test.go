@@ -129,10 +129,10 @@ func TestRetriedClaimGetsWhatStillRuns(t *testing.T) {
 func TestWouldClaimAgreesWithTheLog(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := poolNode(t)
-		n.ok(state.Upgrade{Format: draw(t, rapid.IntRange(1, 2))})
+		n.ok(state.Upgrade{Format: draw(t, rapid.IntRange(2, 3))})
 		for _, op := range draw(t, rapid.SliceOfN(anOpOf(slices.Concat(taskOps, taskOps, memberOps)), 20, 40)) {
 			claim, ok := op.(api.ClaimTasks)
-			if !ok || keyed("", claim).CheckFormat(n.Format()) != nil {
+			if !ok {
 				n.do(op)
 				continue
 			}

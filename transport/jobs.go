@@ -66,9 +66,6 @@ type listedJob struct {
 }
 
 func listJobs(s *state.Namespace, f jobFilter, cursor uint32) (iter.Seq[listedJob], error) {
-	if f.Label != nil && s.Format() < 2 {
-		return nil, state.NeedsUpgrade("a job's label")
-	}
 	ids, err := pickJobs(s, f, f.position(cursor))
 	return func(yield func(listedJob) bool) {
 		for id := range ids {

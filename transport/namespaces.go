@@ -14,15 +14,6 @@ func whoAmI(c *call, _ none) (api.Identity, error) {
 	return api.Identity{Name: c.token.name, Access: c.token.access, Namespace: c.namespaceName()}, nil
 }
 
-// readCluster is [call.read] for the lists of namespaces and tokens, which format 1 lacks.
-func (c *call) readCluster(what string, look func(*state.State)) error {
-	if c.backend.Machine().Format() < 2 {
-		return state.NeedsUpgrade(what)
-	}
-	c.store.Read(look)
-	return nil
-}
-
 type namespaceRef struct {
 	Name string `json:"name" in:"path"`
 }
@@ -35,18 +26,18 @@ func getNamespace(c *call, req reading[namespaceRef]) (reply api.Namespace, miss
 	if err := c.catchUp(req.Stale); err != nil {
 		return reply, err
 	}
-	err := c.readCluster("a namespace", func(s *state.State) {
+	c.store.Read(func(s *state.State) {
 		var n *state.Namespace
 		if n, missing = s.Namespace(name); missing == nil {
 			reply = n.Describe()
 		}
 	})
-	return reply, cmp.Or(err, missing)
+	return reply, missing
 }
 
 // listNamespaces lists those that the token may read.
-func listNamespaces(c *call, _ none, from string, limit int) (items []api.Namespace, err error) {
-	err = c.readCluster("a namespace", func(s *state.State) {
+func listNamespaces(c *call, _ none, from string, limit int) (items []api.Namespace, _ error) {
+	c.store.Read(func(s *state.State) {
 		if c.token.everywhere {
 			for _, n := range take(s.Namespaces(from), limit) {
 				items = append(items, n.Describe())
@@ -55,12 +46,12 @@ func listNamespaces(c *call, _ none, from string, limit int) (items []api.Namesp
 			items = append(items, own.Describe())
 		}
 	})
-	return items, err
+	return items, nil
 }
 
-func listTokens(c *call, _ none, from string, limit int) (items []api.Token, err error) {
-	err = c.readCluster("a stored token", func(s *state.State) { items = take(s.Tokens.List(from), limit) })
-	return items, err
+func listTokens(c *call, _ none, from string, limit int) (items []api.Token, _ error) {
+	c.store.Read(func(s *state.State) { items = take(s.Tokens.List(from), limit) })
+	return items, nil
 }
 
 func putToken(c *call, op api.PutToken) (any, error) {

@@ -124,11 +124,3 @@ func TestAServerWithNoTokenHasNamespacesOnly(t *testing.T) {
 	n.do("POST /v1/tags?namespace=a", "").is(`{"tag":2000}`)
 	n.do("PUT /v1/tokens/t", tokenBody("t", "read", "a")).fails(api.Conflict, "--token-file")
 }
-
-func TestAtFormatOneNamespacesAndTokensNameTheUpgrade(t *testing.T) {
-	n := start(t, setup{Config: Config{Tokens: []string{"root"}}})
-	n.do("GET /v1/whoami?namespace=default", "", bearer("root")).ok()
-	for _, s := range append([]step{{"GET /v1/tags?namespace=a", ``, ``}, {"POST /v1/tags?namespace=a", ``, ``}}, accessTour[1:]...) {
-		n.do(s.line, s.body, bearer("root")).fails(api.Conflict, "nsd cluster upgrade")
-	}
-}

@@ -143,7 +143,6 @@ func TestFailedTaskIsLeftToOtherWorkers(t *testing.T) {
 	const claimNow, nothing = "POST /v1/jobs/0/tasks/claim", `{"tasks":[],"shutdown":false}`
 	a, b, c := skipping("a", 1), skipping("b", 2), skipping("c", 3)
 	n := withJob(t, 0, "a", "b", "c", "onlooker")
-	n.do(claimNow, a).fails(api.Conflict, "nsd cluster upgrade")
 	n.do("POST /v1/cluster/upgrade", "").ok()
 	n.do(claimNow, c).is(nothing)
 	n.do("POST /v1/jobs/0/tasks", `{"tasks":[{"payload":"","max_attempts":9}]}`).ok()

@@ -33,9 +33,6 @@ func (n *Namespace) Reindex(id uint32) (activated bool) {
 
 // Events yields a job's events, starting at the seq from.
 func (n *Namespace) Events(job uint32, from uint64) (iter.Seq[api.Event], error) {
-	if n.Format() < 2 {
-		return nil, NeedsUpgrade("a job's history")
-	}
 	_, err := n.Jobs.Get(job)
 	return n.History.Events(job, from), err
 }

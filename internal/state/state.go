@@ -132,9 +132,6 @@ func (s *State) Namespace(name string) (*Namespace, error) {
 	if i, found := s.search(cmp.Or(name, api.DefaultNamespace)); found {
 		return s.namespaces[i], nil
 	}
-	if s.Format() < 2 {
-		return nil, NeedsUpgrade("a namespace")
-	}
 	if _, deleted := s.deleted.Get(name); deleted {
 		return nil, api.NotFound.Errorf("the namespace %q was deleted", name)
 	}

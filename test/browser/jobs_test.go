@@ -152,30 +152,18 @@ func listsNewestAndActive(s *fixture) {
 	choose("all")
 }
 
-// TestFormat1 opens a data folder of the release, which has no events and no times.
+// TestFormat1 opens a data folder of format 1, whose jobs have no events and no times.
 func TestFormat1(t *testing.T) {
 	s := newFixture(t, testcluster.Config{Nodes: 1})
 	s.node.ID = "a"
 	check(t, os.MkdirAll(s.node.Dir, 0o700))
 	check(t, exec.CommandContext(t.Context(), "tar", "-xzf", "../../testdata/format1/data.tar.gz", "-C", s.node.Dir).Run())
 	s.start()
-	s.follow([]step{{"lost node", func(s *fixture) {
-		j := s.newJob("train", "worker", 3)
-		j.register(3, 1, "w", "gpu-")
-		j.submit("--seed 7")
-		j.claim(1)
-		s.write("DELETE "+j.path+"/members/w2", object{}, nil)
-		j.fail(2, "gpu-02", "it left", "")
-
-		s.open(s.node.URL("/ui/#job=train"))
-		s.sees("#jobs", "train", "in the log")
-		s.sees("#summary", "Last failure", "waits for 1 more member", "2 members to rejoin")
-		s.sees("#tasks", "--seed 7")
-		s.sees("#timeline", "nsd cluster upgrade")
-		s.sees("#grid .host:has(.failed)", "gpu-02", "✕2")
-		s.types("#query", "trai")
-		s.sees("#found", "train")
-		s.counts("#alert *, time", 0)
+	s.follow([]step{{"old job", func(s *fixture) {
+		s.open(s.node.URL("/ui/#job=7"))
+		s.sees("#jobs", "in the log")
+		s.sees("#summary", "in the log")
+		s.counts("#alert *", 0)
 		for _, word := range []string{"undefined", "NaN", "null"} {
 			if strings.Contains(s.eval("document.body.innerText"), word) {
 				s.t.Errorf("the page shows %q", word)

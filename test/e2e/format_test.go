@@ -120,7 +120,7 @@ func TestEveryFormatIsStillRead(t *testing.T) {
 					t.Errorf("offline, %s holds:\n%s", cfg.ID, &dump)
 				}
 				got := f.probe(t, cfg)
-				if f.format == 1 && contents == "restored.txt" { // a restore raises the format, which gives named jobs a label
+				if f.format == 1 { // it is raised, which gives named jobs a label
 					got = label.ReplaceAllString(got, "")
 				}
 				if got != string(want) {

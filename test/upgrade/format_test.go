@@ -3,6 +3,8 @@ package upgrade
 import (
 	"cmp"
 	"errors"
+	"io"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -98,6 +100,42 @@ func TestReleasedServerJoinsBeforeTheUpgrade(t *testing.T) {
 	released.install(joiner)
 	c.WaitEqual()
 	waitFormat(t, c, releaseFormat)
+}
+
+func TestFormat1IsRaisedByItself(t *testing.T) {
+	released, today := versions(t)
+	t.Parallel()
+	first, err := build(firstCommit, t.TempDir())
+	must(t, err)
+	c := first.start(t, 3)
+	n1, n2, n3 := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	s := scene{t, c, c.Client(), released, today}
+	today.install(n1)
+	released.install(n2)
+
+	t.Log("whoever leads, the new server waits and the others serve")
+	tags := map[string]uint32{}
+	for _, leader := range c.Nodes {
+		s.lead(leader)
+		tags[leader.ID], err = s.client.AssignTag(t.Context(), leader.ID)
+		must(t, err)
+		reply, err := http.Get(n1.URL("/v1/tags"))
+		must(t, err)
+		body, err := io.ReadAll(reply.Body)
+		must(t, cmp.Or(err, reply.Body.Close()))
+		wantError(t, errors.New(string(body)), "unavailable", n2.ID, n3.ID)
+		status, err := today.nsd(c, "status", "--addr", n1.HTTP)
+		must(t, cmp.Or(err, expect("a note of format 1 in "+status, strings.Contains(status, "at format 1"), true)))
+	}
+	s.verify()
+
+	today.install(n2, n3)
+	waitFormat(t, c, todaysFormat)
+	s.verify()
+	for name, tag := range tags {
+		kept, err := s.client.Tag(t.Context(), name)
+		must(t, cmp.Or(err, expect("the tag", kept, tag)))
+	}
 }
 
 func TestNewClusterHasTodaysFormat(t *testing.T) {

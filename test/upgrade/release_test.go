@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	firstCommit   = "7dfaf47b2a83d81466f1c97ddeab27a6038082d3" // of format 1
 	releaseCommit = "9a83e103755228b0068021c8aca370f544d134b8"
 	releaseFormat = 2
 	todaysFormat  = 3
@@ -60,12 +61,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var buildRelease = sync.OnceValues(func() (version, error) {
-	v := version{filepath.Join(releaseDir, "source"), filepath.Join(releaseDir, "bin", "nsd")}
-	archive := filepath.Join(releaseDir, "source.tar")
+var buildRelease = sync.OnceValues(func() (version, error) { return build(releaseCommit, releaseDir) })
+
+func build(commit, dir string) (version, error) {
+	v := version{filepath.Join(dir, "source"), filepath.Join(dir, "bin", "nsd")}
+	archive := filepath.Join(dir, "source.tar")
 	for _, cmd := range []*exec.Cmd{
-		exec.Command("git", "-C", "../..", "archive", "--prefix=source/", "-o", archive, releaseCommit),
-		exec.Command("tar", "-xf", archive, "-C", releaseDir),
+		exec.Command("git", "-C", "../..", "archive", "--prefix=source/", "-o", archive, commit),
+		exec.Command("tar", "-xf", archive, "-C", dir),
 		exec.Command("go", "-C", v.source, "build", "-buildvcs=false", "-o", v.binary, "./cmd/nsd"),
 	} {
 		if _, err := output(cmd); err != nil {
@@ -73,7 +76,7 @@ var buildRelease = sync.OnceValues(func() (version, error) {
 		}
 	}
 	return v, nil
-})
+}
 
 // nsd runs this version's CLI against a cluster.
 func (v version) nsd(c *testcluster.Cluster, args ...string) (stdout string, err error) {

@@ -6,7 +6,7 @@ export function diagnose({ job, events, members, moreMembers }) {
   const sealed = events?.findLastIndex(({ kind }) => kind === "sealed") ?? -1;
   const sinceSeal = events?.slice(sealed + 1) ?? [];
   const stopped = ["forming", "failed"].includes(job.state) && !job.canceled;
-  // With no seal on record, as at format 1, the state alone has to tell.
+  // With no seal on record, as for a job from before events were kept, the state alone has to tell.
   const failing = Boolean(job.last_failure) && stopped && (sealed < 0 || sinceSeal.some(({ kind }) => kind === "failure"));
   const forming = job.state === "forming" && !moreMembers;
   return {

@@ -1,4 +1,4 @@
-// Times are absent at format 1, and so is what these functions return for them.
+// A job from before times were kept has none, and so is what these functions return for them.
 import { serverTime } from "./api.js";
 import { el } from "./dom.js";
 

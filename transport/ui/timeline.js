@@ -5,7 +5,7 @@ import { ago, localTime } from "./time.js";
 
 let held = {};
 
-// readEvents returns null at format 1. Outputs make events large, so it first asks whether they have
+// readEvents returns null if the job is gone. Outputs make events large, so it first asks whether they have
 // changed: the last one may be rewritten, and a failure's is when the job's last_failure is.
 export async function readEvents(job) {
   const path = `jobs/${job.job}/events`;
@@ -24,8 +24,7 @@ export async function readEvents(job) {
 const tones = { failure: "bad", failed: "bad", lost: "bad", excluded: "warn", sealed: "good", finished: "good" };
 
 export function timeline({ events, failing }) {
-  if (!events) return [el("h3", "Timeline"), el("p.quiet", "Events and times are kept once the cluster is upgraded, with ", el("code", "nsd cluster upgrade"), ".")];
-  if (!events.length) return null;
+  if (!events?.length) return null;
   const lastFailed = events.findLast(({ kind }) => kind === "failure")?.generation;
   const cause = failing && events.find(({ kind, generation }) => kind === "failure" && generation === lastFailed);
   const rows = events.flatMap((event, i) => {

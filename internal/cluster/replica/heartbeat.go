@@ -12,7 +12,6 @@ import (
 
 var heartbeatCall = leaderCall[heartbeat, api.Pulse]{"heartbeat", (*leadership).heartbeat}
 
-// A heartbeat is flat, as a leader of format 1 reads a [membership.Ref] from it.
 type heartbeat struct {
 	Namespace   string
 	Job         uint32
@@ -23,9 +22,6 @@ type heartbeat struct {
 // Heartbeat tells the leader that a member is alive, and returns how its job is.
 // As a rule it adds nothing to the log.
 func (r *Replica) Heartbeat(ctx context.Context, namespace string, h api.Heartbeat) (api.Pulse, error) {
-	if err := r.checkFormat(ctx, fsm.Command{Namespace: namespace}); err != nil {
-		return api.Pulse{}, err
-	}
 	pulse, err := heartbeatCall.do(ctx, r, true, heartbeat{namespace, h.Job, h.ID, h.Incarnation})
 	return pulse, asUnavailable(err)
 }

@@ -111,6 +111,7 @@ func (l *leadership) run() {
 	}
 	close(l.opened)
 	l.r.running.Go(l.monitorMembers)
+	l.r.running.Go(l.raiseFormat1)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for l.awaitWork(timer) {

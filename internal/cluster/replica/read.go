@@ -16,6 +16,14 @@ var readIndexCall = leaderCall[struct{}, uint64]{"readIndex",
 // Sync returns once this node's machine holds every write that was acknowledged,
 // or seen on any node, before the call. What is read next is linearizable.
 func (r *Replica) Sync(ctx context.Context) error {
+	if err := r.leaveFormat1(ctx); err != nil {
+		return err
+	}
+	return r.sync(ctx)
+}
+
+// sync is Sync at any format.
+func (r *Replica) sync(ctx context.Context) error {
 	index, err := readIndexCall.do(ctx, r, true, struct{}{})
 	if err != nil {
 		return asUnavailable(err)
@@ -85,7 +93,7 @@ func (r *Replica) Ready() error {
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, time.Second)
 	defer cancel()
-	return r.Sync(ctx)
+	return r.sync(ctx) // also at format 1, where the next server is replaced only once this one is ready
 }
 
 func (r *Replica) isVoter() bool {

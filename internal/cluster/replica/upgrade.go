@@ -13,17 +13,17 @@ var upgradeCall = leaderCall[int, struct{}]{"upgrade", changing((*leadership).up
 // Upgrade raises the cluster's format to the highest that this server reads, and
 // returns it. Every server must report that it reads that format too.
 func (r *Replica) Upgrade(ctx context.Context) (format int, err error) {
-	if err := r.Sync(ctx); err != nil || r.machine.Format() == r.cfg.maxFormat {
+	if err := r.sync(ctx); err != nil || r.machine.Format() == r.cfg.maxFormat {
 		return r.cfg.maxFormat, err
 	}
-	// An older leader does not know the call, and so cannot word the refusal.
+	// A leader of format 1 does not know the call, and so cannot word the refusal.
 	if err := r.checkAllRead(ctx, r.cfg.maxFormat); err != nil {
 		return 0, err
 	}
 	if _, err := upgradeCall.do(ctx, r, true, r.cfg.maxFormat); err != nil {
 		return 0, err
 	}
-	return r.cfg.maxFormat, r.Sync(ctx)
+	return r.cfg.maxFormat, r.sync(ctx)
 }
 
 func (l *leadership) upgrade(ctx context.Context, format int) error {
@@ -69,10 +69,10 @@ func (r *Replica) checkAllRead(ctx context.Context, format int) error {
 // checkFormat refuses a command that the cluster cannot apply yet. This node may
 // only be behind, so it catches up before it refuses.
 func (r *Replica) checkFormat(ctx context.Context, c fsm.Command) error {
-	if c.CheckFormat(r.machine.Format()) == nil {
-		return nil
+	if err := r.leaveFormat1(ctx); err != nil || c.CheckFormat(r.machine.Format()) == nil {
+		return err
 	}
-	if err := r.Sync(ctx); err != nil {
+	if err := r.sync(ctx); err != nil {
 		return err
 	}
 	return c.CheckFormat(r.machine.Format())

@@ -30,6 +30,41 @@ func TestANewClusterIsAtTheNewestFormat(t *testing.T) {
 	}
 }
 
+func TestFormat1IsLeftOnceEveryServerRunsThisRelease(t *testing.T) {
+	c := layOut(t, 4)
+	a, b, old, gone := c.nodes[0], c.nodes[1], c.nodes[2], c.nodes[3]
+	old.config.maxFormat, gone.config.maxFormat = 1, 1
+	start(c.nodes...)
+	ready(c.nodes...)
+	waitsFor := func(names string) {
+		t.Helper()
+		_, err := a.do(api.AssignTag{})
+		for _, err := range []error{err, b.Sync(t.Context())} {
+			if wantCode(t, "a request", err, api.Unavailable); !strings.Contains(err.Error(), "waits for "+names+":") {
+				t.Fatalf("got %v, want it to wait for %s", err, names)
+			}
+		}
+	}
+	if _, err := a.Transfer(t.Context(), "a"); err != nil {
+		t.Fatal(err)
+	}
+	waitsFor(`"c", "d"`)
+	if _, err := old.do(api.AssignTag{}); err != nil {
+		t.Fatalf("an older server is stopped by a new leader: %v", err)
+	}
+
+	old.crash()
+	old.config.maxFormat = record.Format
+	start(old)
+	ready(c.nodes...)
+	gone.crash()
+	waitsFor(`"d"`)
+	if err := b.Remove(t.Context(), "d"); err != nil {
+		t.Fatal(err)
+	}
+	c.until("the format to rise with no request", func() bool { return old.Status().Format == record.Format })
+}
+
 func TestTheFormatRisesOnlyOnceEveryServerReadsIt(t *testing.T) {
 	c := layOut(t, 3)
 	a, last := c.nodes[0], c.nodes[2]
