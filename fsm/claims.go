@@ -34,28 +34,18 @@ func (t *tx) claimTasks(op api.ClaimTasks) (api.Claim, error) {
 	return claim, nil
 }
 
-// withoutPayloads returns results as the retry table holds them.
-func withoutPayloads(results []Result) []Result {
-	results = slices.Clone(results)
-	for i, r := range results {
-		if claim, ok := r.Reply.(api.Claim); ok {
-			claim.Tasks = slices.Clone(claim.Tasks)
-			for j := range claim.Tasks {
-				claim.Tasks[j].Payload = nil
-			}
-			results[i].Reply = claim
-		}
+func hasNoTasks(claim api.Claim) bool { return len(claim.Tasks) == 0 }
+
+func withoutPayloads(claim api.Claim) api.Claim {
+	claim.Tasks = slices.Clone(claim.Tasks)
+	for i := range claim.Tasks {
+		claim.Tasks[i].Payload = nil
 	}
-	return results
+	return claim
 }
 
-// refill gives replayed claims their payloads, and drops the attempts that have ended.
-func (t *tx) refill(ops []api.Op, results []Result) {
-	for i, r := range results {
-		if first, ok := r.Reply.(api.Claim); ok {
-			job := ops[i].(api.ClaimTasks).Job
-			tasks := t.Tasks.StillRunning(job, first.Tasks)
-			results[i].Reply = api.Claim{Tasks: tasks, Shutdown: len(tasks) == 0 && t.ShouldShutdown(job)}
-		}
-	}
+// refill gives a replayed claim its payloads, and drops the attempts that have ended.
+func (t *tx) refill(op api.ClaimTasks, first api.Claim) api.Claim {
+	tasks := t.Tasks.StillRunning(op.Job, first.Tasks)
+	return api.Claim{Tasks: tasks, Shutdown: len(tasks) == 0 && t.ShouldShutdown(op.Job)}
 }

@@ -6,9 +6,9 @@ import (
 
 // operations has a row for each kind of write, with all that there is to say of it.
 var operations = tableOf(
-	row((*tx).assignTag).needsSpace(unsettled),
-	row((*tx).assignTags).needsSpace(unsettled).sized(func(_ *tx, op api.AssignTags) int64 { return sizeOfNames(op.Names) }),
-	row((*tx).defineType).needsSpace(unsettled),
+	row((*tx).assignTag).knownBy(knownTag),
+	row((*tx).assignTags).knownBy(knownTags).sized(func(_ *tx, op api.AssignTags) int64 { return sizeOfNames(op.Names) }),
+	row((*tx).defineType).knownBy(knownType),
 	row((*tx).createCell).needsSpace(cellIsNew).clusterWide(),
 	row((*tx).addNodes).needsSpace(nodeIsNew).clusterWide().sized(func(_ *tx, op api.AddNodes) int64 { return sizeOfNames(op.Names) }),
 	row((*tx).createJob).needsSpace(jobIsNew),
@@ -18,7 +18,7 @@ var operations = tableOf(
 	row((*tx).createName).needsSpace(always),
 	row((*tx).setLimits).alwaysFits(),
 
-	row((*tx).register).needsSpace(memberIsNew).elseMargin().
+	row((*tx).register).needsSpace(memberIsNew).otherwiseFinishes().
 		heartbeatOf(func(op api.Register) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
 	row((*tx).unregister).alwaysFits().
 		heartbeatOf(func(op api.Unregister) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
@@ -36,12 +36,12 @@ var operations = tableOf(
 	row((*tx).deleteBarrier).alwaysFits(),
 
 	row((*tx).putMeta).needsSpace(always).heartbeatOf(keyOwner),
-	row((*tx).addMeta).needsSpace(counterIsNew).elseMargin(),
+	row((*tx).addMeta).needsSpace(counterIsNew).otherwiseFinishes(),
 	row((*tx).deleteMeta).alwaysFits(),
 	row((*tx).deleteMetaPrefix).alwaysFits(),
 
 	row((*tx).submitTasks).needsSpace(taskIsNew),
-	row((*tx).claimTasks).needsSpace(never).
+	row((*tx).claimTasks).needsSpace(never).keptAs(withoutPayloads, (*tx).refill).emptyIf(hasNoTasks).
 		heartbeatOf(func(op api.ClaimTasks) api.Heartbeat { return member(op.Job, op.Member, op.Incarnation) }),
 	row((*tx).completeTask),
 	row((*tx).failTask),

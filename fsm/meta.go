@@ -82,6 +82,6 @@ func writer(job *uint32, owner string, incarnation uint64) api.Heartbeat {
 }
 
 // writtenBy is heartbeatOf for the operations on keys that name a member from format 3 on.
-func (r typedRow[Op]) writtenBy(who func(Op) api.Heartbeat) typedRow[Op] {
+func (r typedRow[Op, Reply]) writtenBy(who func(Op) api.Heartbeat) typedRow[Op, Reply] {
 	return r.heartbeatOf(who).needsFormatIf(3, func(op Op) bool { return who(op).Incarnation != 0 })
 }

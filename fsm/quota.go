@@ -107,8 +107,7 @@ func (t *tx) mayKeep(ops []api.Op, results []Result, before, rowBytes int64) boo
 		return true
 	}
 	for i, op := range ops {
-		claim, isClaim := results[i].Reply.(api.Claim)
-		if results[i].Err == nil && !operations[op.OpName()].free && !api.Dedupes(op) && (!isClaim || len(claim.Tasks) > 0) {
+		if o := operations[op.OpName()]; results[i].Err == nil && !o.free && !api.Dedupes(op) && !o.isEmpty(results[i].Reply) {
 			return true
 		}
 	}

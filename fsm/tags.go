@@ -33,34 +33,29 @@ func (t *tx) defineType(op api.DefineType) (api.Type, error) {
 	return api.Type{Type: id, Name: op.Name}, err
 }
 
-func unsettled[Op api.Op](t *tx, op Op) bool { return settled(t.Namespace, op) == nil }
-
-// settled returns the reply to op if that can never change, and otherwise nil.
-func settled(n *state.Namespace, op api.Op) any {
-	switch op := op.(type) {
-	case api.AssignTag:
-		if op.Name == nil {
-			return nil
-		}
-		if id, ok := n.Tags.Lookup(*op.Name); ok {
-			return api.Tag{Tag: id, Name: *op.Name}
-		}
-	case api.AssignTags:
-		tags := []uint32{}
-		for _, name := range op.Names {
-			id, ok := n.Tags.Lookup(name)
-			if !ok {
-				return nil
-			}
-			tags = append(tags, id)
-		}
-		return api.TagIDs{Tags: tags}
-	case api.DefineType:
-		if id, ok := n.Types.Lookup(op.Name); ok {
-			return api.Type{Type: id, Name: op.Name}
-		}
+func knownTag(n *state.Namespace, op api.AssignTag) (api.Tag, bool) {
+	if op.Name == nil {
+		return api.Tag{}, false
 	}
-	return nil
+	id, ok := n.Tags.Lookup(*op.Name)
+	return api.Tag{Tag: id, Name: *op.Name}, ok
+}
+
+func knownTags(n *state.Namespace, op api.AssignTags) (api.TagIDs, bool) {
+	tags := []uint32{}
+	for _, name := range op.Names {
+		id, ok := n.Tags.Lookup(name)
+		if !ok {
+			return api.TagIDs{}, false
+		}
+		tags = append(tags, id)
+	}
+	return api.TagIDs{Tags: tags}, true
+}
+
+func knownType(n *state.Namespace, op api.DefineType) (api.Type, bool) {
+	id, ok := n.Types.Lookup(op.Name)
+	return api.Type{Type: id, Name: op.Name}, ok
 }
 
 // AnswerKnown answers a command that asks only for tags and types that this node
@@ -73,7 +68,7 @@ func (m *Machine) AnswerKnown(c Command) (outcome Outcome, ok bool) {
 func knownOutcome(n *state.Namespace, c Command) (Outcome, bool) {
 	var results []Result
 	for _, op := range c.Ops {
-		reply := settled(n, op)
+		reply := operations[op.OpName()].known(n, op)
 		if reply == nil {
 			return Outcome{}, false
 		}

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/state"
@@ -95,8 +96,10 @@ func (t *tx) run(c logged) (Outcome, error) {
 	}
 	if first != nil {
 		results, err := decodeResults(c.ops, first.Results)
-		t.refill(c.ops, results)
-		return Outcome{Results: results, Replayed: true}, err
+		if err != nil {
+			return Outcome{}, err
+		}
+		return Outcome{Results: t.replayed(c.ops, results), Replayed: true}, nil
 	}
 	if err := t.Retries.CheckSpace(); err != nil && (t.Format() < 2 || !onlyFrees(c.ops)) {
 		return Outcome{Err: api.AsError(err)}, nil
@@ -108,13 +111,34 @@ func (t *tx) run(c logged) (Outcome, error) {
 			Key:         c.Key,
 			Fingerprint: fingerprint,
 			ExpiresMs:   t.NowMs + idempotency.KeepMs + c.WaitMs,
-			Results:     appendResults(nil, withoutPayloads(results)),
+			Results:     appendResults(nil, asKept(c.ops, results)),
 		}
 		if t.mayKeep(c.ops, results, before, int64(first.Bytes())) {
 			t.Retries.Put(first)
 		}
 	}
 	return Outcome{Results: results}, nil
+}
+
+// asKept returns results as the retry table holds them.
+func asKept(ops []api.Op, results []Result) []Result {
+	results = slices.Clone(results)
+	for i, r := range results {
+		if r.Err == nil {
+			results[i].Reply = operations[ops[i].OpName()].keep(r.Reply)
+		}
+	}
+	return results
+}
+
+// replayed turns kept results into those of a retry.
+func (t *tx) replayed(ops []api.Op, results []Result) []Result {
+	for i, r := range results {
+		if r.Err == nil {
+			results[i].Reply = operations[ops[i].OpName()].replay(t, ops[i], r.Reply)
+		}
+	}
+	return results
 }
 
 func (t *tx) applyAll(ops []api.Op) []Result {
