@@ -14,33 +14,39 @@ var operations = tableOf(
 	row((*tx).createJob).needsSpace(jobIsNew),
 	row((*tx).deleteJob).alwaysFits(),
 	row((*tx).pruneJobs).alwaysFits(),
-	row((*tx).reserveVpids),
+	row((*tx).reserveVpids).usesJob(func(op api.ReserveVpids) *uint32 { return &op.Job }),
 	row((*tx).createName).needsSpace(always),
 	row((*tx).setLimits).alwaysFits(),
 
 	row((*tx).register).needsSpace(memberIsNew).otherwiseFinishes().
-		heartbeatOf(func(op api.Register) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
+		heartbeatOf(func(op api.Register) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }).usesReserve(rejoins),
 	row((*tx).unregister).alwaysFits().
 		heartbeatOf(func(op api.Unregister) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
-	row((*tx).reform),
-	row((*tx).abort),
+	row((*tx).reform).usesReserve(func(t *tx, op api.Reform) bool { return t.isRunning(op.Job) }),
+	row((*tx).abort).usesReserve(func(t *tx, op api.Abort) bool { return t.isRunning(op.Job) }),
 	row((*tx).cancelJob).alwaysFits(),
 	row((*tx).exclude),
-	row((*tx).addOutput),
+	row((*tx).addOutput).usesReserve(func(t *tx, op api.AddOutput) bool { return t.isRunning(op.Job) }),
 	row((*tx).joinGroup).needsSpace(groupGrows).
 		heartbeatOf(func(op api.JoinGroup) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
 	row((*tx).leaveGroup).alwaysFits().
 		heartbeatOf(func(op api.LeaveGroup) api.Heartbeat { return member(op.Job, op.ID, op.Incarnation) }),
 	row((*tx).arrive).sized(func(t *tx, op api.Arrive) int64 { return t.Members.ArrivalBytes(op) }).
-		heartbeatOf(func(op api.Arrive) api.Heartbeat { return member(op.Job, op.Member, op.Incarnation) }),
+		heartbeatOf(func(op api.Arrive) api.Heartbeat { return member(op.Job, op.Member, op.Incarnation) }).
+		usesReserve(func(t *tx, op api.Arrive) bool { return t.isRunning(op.Job) }),
 	row((*tx).deleteBarrier).alwaysFits(),
 
-	row((*tx).putMeta).needsSpace(always).heartbeatOf(keyOwner),
-	row((*tx).addMeta).needsSpace(counterIsNew).otherwiseFinishes(),
+	row((*tx).putMeta).needsSpace(always).heartbeatOf(keyOwner).
+		usesReserve(func(t *tx, op api.PutMeta) bool { return t.isLaunchersKey(op.Job, op.Key, op.Incarnation != 0) }).
+		usesJob(func(op api.PutMeta) *uint32 { return op.Job }),
+	row((*tx).addMeta).needsSpace(counterIsNew).otherwiseFinishes().
+		usesReserve(func(t *tx, op api.AddMeta) bool { return t.isLaunchersKey(op.Job, op.Key, false) }).
+		usesJob(func(op api.AddMeta) *uint32 { return op.Job }),
 	row((*tx).deleteMeta).alwaysFits(),
 	row((*tx).deleteMetaPrefix).alwaysFits(),
 
-	row((*tx).submitTasks).needsSpace(taskIsNew),
+	row((*tx).submitTasks).needsSpace(taskIsNew).
+		usesJob(func(op api.SubmitTasks) *uint32 { return &op.Job }),
 	row((*tx).claimTasks).needsSpace(never).keptAs(withoutPayloads, (*tx).refill).emptyIf(hasNoTasks).
 		heartbeatOf(func(op api.ClaimTasks) api.Heartbeat { return member(op.Job, op.Member, op.Incarnation) }),
 	row((*tx).completeTask),
@@ -48,14 +54,15 @@ var operations = tableOf(
 	row((*tx).rejectTask),
 	row((*tx).cancelTask).alwaysFits(),
 	row((*tx).deleteTasks).alwaysFits(),
-	row((*tx).retryTasks).sized(func(t *tx, op api.RetryTasks) int64 { return t.Tasks.RetryBytes(op.Job) }),
-	row((*tx).retryTask),
+	row((*tx).retryTasks).sized(func(t *tx, op api.RetryTasks) int64 { return t.Tasks.RetryBytes(op.Job) }).
+		usesJob(func(op api.RetryTasks) *uint32 { return &op.Job }),
+	row((*tx).retryTask).usesJob(func(op api.RetryTask) *uint32 { return &op.Job }),
 	row((*tx).drainQueue),
-	row((*tx).resumeQueue),
+	row((*tx).resumeQueue).usesJob(func(op api.ResumeQueue) *uint32 { return &op.Job }),
 
-	row((*tx).putNamespace).needsSpace(namespaceIsNew).clusterWide(),
+	row((*tx).putNamespace).needsSpace(namespaceIsNew).clusterWide().usesReserve(namespaceIsNew),
 	row((*tx).deleteNamespace).alwaysFits(),
-	row((*tx).putToken).needsSpace(tokenIsNew).clusterWide(),
+	row((*tx).putToken).needsSpace(tokenIsNew).clusterWide().usesReserve(tokenIsNew),
 	row((*tx).deleteToken).alwaysFits(),
 	row((*tx).resumeToken).alwaysFits().needsFormat(3),
 

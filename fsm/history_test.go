@@ -18,9 +18,7 @@ import (
 var oneWorker = map[string]api.Role{"w": {Min: 1}}
 
 func historyNode(t testing.TB) node {
-	n := newNode(t)
-	n.at(0, state.Upgrade{Format: 2})
-	return n
+	return nodeWith(t)
 }
 
 // at applies operations that must succeed at a time on the leader's wall clock, and

@@ -14,7 +14,7 @@ func (t *tx) createJob(op api.CreateJob) (api.Job, error) {
 	}
 	former, renewed := t.Jobs.Named(*cmp.Or(op.Name, new("")))
 	var job api.Job
-	err := t.Jobs.CreateFrom(t.NextJob(), func() (err error) {
+	err := t.takeJobID(func() (err error) {
 		job, err = t.Jobs.Create(op, t.Cells, t.Shared.MaxJob)
 		return err
 	})
@@ -31,8 +31,21 @@ func (t *tx) createJob(op api.CreateJob) (api.Job, error) {
 	return t.DescribeJob(job), nil
 }
 
+// takeJobID lets create have the cluster's next job ID, and counts it if that succeeds.
+func (t *tx) takeJobID(create func() error) error {
+	if err := t.checkJobShare(); err != nil {
+		return err
+	}
+	if err := t.Jobs.CreateFrom(t.NextJob(), create); err != nil {
+		return err
+	}
+	if t.CountJobs(); t.Format() >= 3 {
+		t.JobIDs++
+	}
+	return nil
+}
+
 func (t *tx) addJob(job, cell uint32, op api.CreateJob) {
-	t.CountJobs()
 	t.Members.Add(job, cell, op)
 	t.reindex(job)
 	message := "it was created"
@@ -108,7 +121,7 @@ func (t *tx) reserveVpids(op api.ReserveVpids) (api.VpidRange, error) {
 }
 
 func (t *tx) createName(api.CreateName) (process api.Process, err error) {
-	err = t.Jobs.CreateFrom(t.NextJob(), func() (err error) {
+	err = t.takeJobID(func() (err error) {
 		process, err = t.Jobs.NewProcess(t.Shared.MaxJob)
 		return err
 	})

@@ -16,10 +16,10 @@ import (
 	"github.com/nsd/nsd/internal/table/record"
 )
 
-// nodeWith returns a node at format 2 that has the namespaces.
+// nodeWith returns a node at the newest format that has the namespaces.
 func nodeWith(t rapid.TB, namespaces ...string) node {
 	n := newNode(t)
-	equal(t, n.do(state.Upgrade{Format: 2}).Err, nil)
+	equal(t, n.do(state.Upgrade{Format: record.Format}).Err, nil)
 	for _, name := range namespaces {
 		equal(t, n.do(api.PutNamespace{Name: name}).Err, nil)
 	}

@@ -16,6 +16,7 @@ type operation struct {
 	run         func(*tx, api.Op) (any, error)
 	format      func(api.Op) int
 	heartbeat   func(api.Op) api.Heartbeat
+	usedJob     func(api.Op) *uint32
 	known       func(*state.Namespace, api.Op) any // the reply if that can never change, or else nil
 
 	// These see a reply on its way into the retry table, and out of it.
@@ -26,6 +27,7 @@ type operation struct {
 	grows    func(*tx, api.Op) bool  // it is refused at a quota
 	size     func(*tx, api.Op) int64 // of what it adds, if that can be far more than was sent
 	finishes bool                    // it is refused past a quota's margin
+	reserved func(*tx, api.Op) bool  // it may use the reserve beyond the margin, from format 3 on
 	free     bool                    // it is never refused
 	shared   bool                    // it counts against the cluster's quota alone
 }
@@ -46,6 +48,8 @@ func row[Op api.Op, Reply any](apply func(*tx, Op) (Reply, error)) typedRow[Op, 
 		grows:       func(*tx, api.Op) bool { return false },
 		size:        func(*tx, api.Op) int64 { return 0 },
 		finishes:    true,
+		reserved:    func(*tx, api.Op) bool { return false },
+		usedJob:     func(api.Op) *uint32 { return nil },
 		heartbeat:   func(api.Op) api.Heartbeat { return api.Heartbeat{} },
 		known:       func(*state.Namespace, api.Op) any { return nil },
 		keep:        func(reply any) any { return reply },
@@ -64,6 +68,12 @@ func (r typedRow[Op, Reply]) needsSpace(when func(*tx, Op) bool) typedRow[Op, Re
 // otherwiseFinishes says that at those other times it still may add a little.
 func (r typedRow[Op, Reply]) otherwiseFinishes() typedRow[Op, Reply] {
 	r.finishes = true
+	return r
+}
+
+// usesReserve says when the operation may go on after other work has used up the margin.
+func (r typedRow[Op, Reply]) usesReserve(when func(*tx, Op) bool) typedRow[Op, Reply] {
+	r.reserved = func(t *tx, op api.Op) bool { return when(t, op.(Op)) }
 	return r
 }
 
@@ -105,6 +115,12 @@ func (r typedRow[Op, Reply]) needsFormatIf(format int, usesField func(Op) bool) 
 // heartbeatOf says whose heartbeat the operation implies. An incarnation of 0 is nobody's.
 func (r typedRow[Op, Reply]) heartbeatOf(who func(Op) api.Heartbeat) typedRow[Op, Reply] {
 	r.heartbeat = func(op api.Op) api.Heartbeat { return who(op.(Op)) }
+	return r
+}
+
+// usesJob says which job the operation gives work or data, so that a prune does not take it for idle.
+func (r typedRow[Op, Reply]) usesJob(job func(Op) *uint32) typedRow[Op, Reply] {
+	r.usedJob = func(op api.Op) *uint32 { return job(op.(Op)) }
 	return r
 }
 
@@ -160,6 +176,9 @@ func (o *operation) apply(t *tx, op api.Op) Result {
 	reply, err := o.run(t, op)
 	if err != nil {
 		return Result{Err: api.AsError(err)}
+	}
+	if job := o.usedJob(op); job != nil && t.Format() >= 3 {
+		t.resetIdle(*job)
 	}
 	return Result{Reply: reply}
 }

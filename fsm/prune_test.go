@@ -57,6 +57,23 @@ func TestPrune(t *testing.T) {
 	equal(t, n.prune(api.PruneJobs{WithTasks: true}, 0), []uint32{refilledSweep, leftLately})
 }
 
+func TestAJobThatWasJustUsedIsNotIdle(t *testing.T) {
+	named := api.SubmitTasks{Tasks: []api.NewTask{{Name: new("a"), MaxAttempts: new(uint32(1))}, {Name: new("b")}}}
+	for _, op := range []api.Op{
+		tasksOf(1), named, api.RetryTasks{}, api.RetryTask{}, api.ResumeQueue{},
+		api.PutMeta{Job: job0, Key: "k"}, api.AddMeta{Job: job0, Key: "k"}, api.ReserveVpids{Count: 1},
+	} {
+		n := historyNode(t)
+		n.at(1, api.CreateJob{}, named, api.Register{ID: "w"}, api.ClaimTasks{Member: "w", Incarnation: 1},
+			api.FailTask{Attempt: 1}, api.Unregister{ID: "w"}) // which leaves a task pending
+		n.tick(5000)
+		n.at(1, op)
+		equal(t, n.prune(api.PruneJobs{WithTasks: true}, 3000), nil)
+		n.tick(3000)
+		equal(t, n.prune(api.PruneJobs{WithTasks: true}, 3000), []uint32{0})
+	}
+}
+
 func TestPruneDoesBoundedWorkInEachEntry(t *testing.T) {
 	const jobs = 1000
 	n := historyNode(t)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/state/idempotency"
@@ -13,12 +14,15 @@ import (
 
 // From format 2 on, each operation is checked against its namespace's quota and the
 // cluster's. New data is refused at a quota. Work that was begun may use a margin
-// beyond it. Deletes are never refused.
+// beyond it. From format 3 on, a running job of ranked members and an admin have a reserve
+// beyond that, since a sweep's results can use up the margin. Deletes are never refused.
 
 const (
 	minMargin = 1 << 20
 	// overshoot bounds what the last request to be let in can add beyond the margin.
 	overshoot = 4 << 20
+	// reserve is a part of the overshoot, and leaves room for the last request within it.
+	reserve = 2 << 20
 	// maxReplyBytes bounds the replies of one batch, which may be far larger than it.
 	maxReplyBytes = 2 << 20
 )
@@ -29,15 +33,22 @@ func margin(quota int64) int64 { return max(quota/8, minMargin) }
 type usage struct {
 	used, quota int64
 	namespace   string // empty for the cluster
+	// isShare says that the quota is a namespace's fair share of an empty cluster, and taken
+	// how much of it others have. That leaves the margin's end where it is, so that they
+	// cannot keep its work from finishing.
+	isShare bool
+	taken   int64
 }
 
 // usages returns the cluster's usage and the namespace's.
 func (t *tx) usages() [2]usage {
 	own := t.Bytes()
-	return [2]usage{
-		{t.all.BytesWith(t.Namespace, own) + t.unsaved, t.quota, ""},
-		{own + t.unsaved, t.QuotaBytes, t.Name},
+	cluster := usage{used: t.all.BytesWith(t.Namespace, own) + t.unsaved, quota: t.quota}
+	namespace := usage{used: own + t.unsaved, quota: t.QuotaBytes, namespace: t.Name}
+	if namespace.quota == 0 && t.hasShares() {
+		namespace.quota, namespace.isShare, namespace.taken = fairShare(cluster.quota), true, fairShare(cluster.used-namespace.used)
 	}
+	return [2]usage{cluster, namespace}
 }
 
 // left returns the room that is left below the quota, and below the end of its margin.
@@ -45,12 +56,16 @@ func (u usage) left() (quota, withMargin int64) {
 	if u.quota == 0 {
 		return math.MaxInt64 / 2, math.MaxInt64 / 2
 	}
-	return u.quota - u.used, u.quota + margin(u.quota) - u.used
+	return u.quota - u.taken - u.used, u.quota + margin(u.quota) - u.used
 }
 
 func (u usage) refusal(how string) string {
 	if u.namespace == "" {
 		return fmt.Sprintf("the state %s its quota of %d bytes; delete jobs or keys, or raise --quota", how, u.quota)
+	}
+	if u.isShare {
+		return fmt.Sprintf("the namespace %q %s its share of the cluster's quota, now %d bytes; delete jobs or keys, "+
+			"or ask an admin to give it a quota of its own", u.namespace, how, max(u.quota-u.taken, 0))
 	}
 	return fmt.Sprintf("the namespace %q %s its quota of %d bytes; delete jobs or keys, or ask an admin to raise it", u.namespace, how, u.quota)
 }
@@ -78,7 +93,8 @@ func (t *tx) pastMargin() bool { return t.marginLeft() <= 0 }
 
 // checkSpace returns why an operation does not fit, or "" if it does.
 func (t *tx) checkSpace(o *operation, op api.Op) string {
-	if t.full != "" && o.grows(t, op) {
+	reserved := t.Format() >= 3 && o.reserved(t, op)
+	if t.full != "" && !reserved && o.grows(t, op) {
 		return t.full
 	}
 	if t.Format() < 2 || o.free {
@@ -88,14 +104,28 @@ func (t *tx) checkSpace(o *operation, op api.Op) string {
 	for _, u := range usages {
 		left, withMargin := u.left()
 		switch {
-		case o.shared && u.namespace != "", left > size:
-		case left <= 0 && o.grows(t, op):
+		case o.shared && u.namespace != "", left > size, reserved && withMargin+reserve > size:
+		case left <= 0 && !reserved && o.grows(t, op):
 			return u.refusal("has reached")
 		case withMargin <= size && (o.finishes || o.grows(t, op)):
 			return u.refusal("would be too far past")
 		}
 	}
 	return ""
+}
+
+// isRunning reports whether a job has roles and a live member.
+func (t *tx) isRunning(job uint32) bool {
+	pulse, err := t.Members.Pulse(job)
+	return err == nil && pulse.Alive > 0 && pulse.State != api.Open
+}
+
+func rejoins(t *tx, op api.Register) bool { return t.isRunning(op.Job) && !memberIsNew(t, op) }
+
+// isLaunchersKey reports whether a running job may need a key to restart, finish or fail.
+// Its other keys are new data, or they could use up the reserve.
+func (t *tx) isLaunchersKey(job *uint32, key string, owned bool) bool {
+	return job != nil && (owned || strings.HasPrefix(key, "nsd/") || strings.HasPrefix(key, "torchrun/")) && t.isRunning(*job)
 }
 
 // mayKeep reports whether to keep the key of a command that changed the state from a

@@ -27,10 +27,11 @@ type bounded struct {
 
 func newBounded(t rapid.TB, quota int64, ofNamespace bool) *bounded {
 	b := &bounded{node: nodeWith(t, "team", "other"), header: Header{Term: 1, QuotaBytes: quota}, namespace: "team", quota: quota}
+	own := int64(1 << 40) // with none, its fair share would come first
 	if ofNamespace {
-		b.header.QuotaBytes = 1 << 40
-		b.do(api.PutNamespace{Name: "team", QuotaBytes: &quota})
+		b.header.QuotaBytes, own = own, quota
 	}
+	b.do(api.PutNamespace{Name: "team", QuotaBytes: &own})
 	return b
 }
 
@@ -138,6 +139,36 @@ func TestFullNamespaceLeavesOthersAlone(t *testing.T) {
 	equal(t, b.code(tagOf("second")), "")
 }
 
+func TestARunningJobEndsThoughTheMarginIsUsedUp(t *testing.T) {
+	forBothQuotas(t, 1<<20, func(t *testing.T, b *bounded) {
+		const pool, ranked = 0, 1
+		b.send(api.CreateJob{}, api.Register{ID: "w", IP: "10.0.0.1"}, api.SubmitTasks{Tasks: make([]api.NewTask, 20)},
+			api.ClaimTasks{Member: "w", Incarnation: 1, Max: new(uint32(20))},
+			api.CreateJob{Roles: oneWorker}, api.Register{Job: ranked, ID: "n", IP: "10.0.0.1"})
+		for task := uint64(0); b.code(api.CompleteTask{Task: task, Attempt: 1, Result: make([]byte, api.MaxValueBytes)}) == ""; {
+			task++
+		}
+		b.header.Full = "it is full"
+		job := new(uint32(ranked))
+		for _, op := range []api.Op{
+			api.PutMeta{Job: job, Key: "mine"}, api.AddMeta{Job: job, Key: "mine"}, api.PutMeta{Key: "nsd/k"},
+			api.PutMeta{Job: new(uint32(pool)), Key: "nsd/k", Owner: "w", Incarnation: 1}, api.Register{Job: ranked, ID: "new"},
+		} {
+			equal(t, b.code(op), api.NoSpace)
+		}
+		for _, op := range []api.Op{
+			api.PutMeta{Job: job, Key: "round", Owner: "n", Incarnation: 1}, api.PutMeta{Job: job, Key: "nsd/outcome"},
+			api.AddMeta{Job: job, Key: "torchrun/1/exit"}, api.Arrive{Job: ranked, Name: "exit", Member: "n", Incarnation: 1, Generation: 1},
+			api.Reform{Job: ranked, Generation: 1, Failure: &api.Failure{Message: "it stalled"}},
+			api.AddOutput{Job: ranked, Generation: 1, Member: "n"}, api.Register{Job: ranked, ID: "n", Incarnation: 1},
+			api.Abort{Job: ranked, Message: "it stalled again"},
+			api.PutToken{Name: "t", SHA256: strings.Repeat("0", 64), Access: api.AdminAccess}, api.PutNamespace{Name: "new"},
+		} {
+			equal(t, b.send(op)[0].Err, nil)
+		}
+	})
+}
+
 func TestBarriersPayForAbsentMembers(t *testing.T) {
 	forBothQuotas(t, 16<<20, func(t *testing.T, b *bounded) {
 		b.send(api.CreateJob{Roles: map[string]api.Role{"w": {Min: 2000, Max: 2000}}})
@@ -238,6 +269,11 @@ var greedy = []func(round int) []api.Op{
 	func(r int) []api.Op {
 		return times(400, func(i int) api.Op {
 			return api.Arrive{Job: 1, Name: long(400*r + i), Member: long(0), Incarnation: 1, Generation: 1}
+		})
+	},
+	func(r int) []api.Op {
+		return times(3, func(i int) api.Op {
+			return api.PutMeta{Job: new(uint32(1)), Key: fmt.Sprint("nsd/", 3*r+i), Value: make([]byte, api.MaxValueBytes)}
 		})
 	},
 	func(r int) []api.Op {

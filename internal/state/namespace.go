@@ -44,6 +44,7 @@ type settings struct {
 	QuotaBytes int64  `codec:"quota_bytes,omitempty"`
 	MaxTag     uint32 `codec:"max_tag"`
 	MaxType    uint32 `codec:"max_type"`
+	JobIDs     uint32 `codec:"job_ids,omitempty"` // how many it has been given since format 3
 }
 
 func newNamespace(c *Cluster, name string) *Namespace {

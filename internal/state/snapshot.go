@@ -14,7 +14,7 @@ import (
 // starts as one of format 1 does, with the default namespace. The rest follows.
 func (s *State) Save(to io.Writer) error {
 	w, first, h := record.NewWriter(to, s.Format()), s.Default(), s.head
-	h.Shared, h.DefaultQuota = first.Limits(), first.QuotaBytes
+	h.Shared, h.DefaultQuota, h.DefaultJobIDs = first.Limits(), first.QuotaBytes, first.JobIDs
 	w.Put("head", h)
 	s.Cells.Save(w.Put)
 	first.save(w)
@@ -42,6 +42,7 @@ func Load(from io.Reader) (*State, error) {
 	record.ReadAll(r.Next, "head", func(h head) { s.head = h })
 	first.SetLimits(s.Shared)
 	first.QuotaBytes, s.DefaultQuota = s.DefaultQuota, 0
+	first.JobIDs, s.DefaultJobIDs = s.DefaultJobIDs, 0
 	r.Load(s.Cells.Load)
 	s.loadTables(first, r)
 	r.Load(s.Tokens.Load)

@@ -51,8 +51,9 @@ type head struct {
 	// Origin is the ID of the cluster that raised the state to format 3, and stays
 	// through restores. It is empty if a restore raised it.
 	Origin string `codec:"origin,omitempty"`
-	// DefaultQuota is set only in a snapshot, where the default namespace has no row.
-	DefaultQuota int64 `codec:"default_quota,omitempty"`
+	// These are set only in a snapshot, where the default namespace has no row.
+	DefaultQuota  int64  `codec:"default_quota,omitempty"`
+	DefaultJobIDs uint32 `codec:"default_job_ids,omitempty"`
 }
 
 // Format returns the cluster's format: what may be logged, stored and sent. What a format
@@ -143,6 +144,9 @@ func (s *State) Namespaces(from string) iter.Seq[*Namespace] {
 	i, _ := s.search(from)
 	return slices.Values(s.namespaces[i:])
 }
+
+// HasSeveralNamespaces reports whether there is one besides the default.
+func (s *State) HasSeveralNamespaces() bool { return len(s.namespaces) > 1 }
 
 // CreateNamespace adds a namespace that does not exist.
 func (s *State) CreateNamespace(name string) (*Namespace, error) {
