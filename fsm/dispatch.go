@@ -39,11 +39,11 @@ var operations = tableOf(
 	row((*tx).putMeta).needsSpace(always).heartbeatOf(keyOwner).
 		usesReserve(func(t *tx, op api.PutMeta) bool { return t.isLaunchersKey(op.Job, op.Key, op.Incarnation != 0) }).
 		usesJob(func(op api.PutMeta) *uint32 { return op.Job }),
-	row((*tx).addMeta).needsSpace(counterIsNew).otherwiseFinishes().
+	row((*tx).addMeta).needsSpace(counterIsNew).otherwiseFinishes().writtenBy(adder).
 		usesReserve(func(t *tx, op api.AddMeta) bool { return t.isLaunchersKey(op.Job, op.Key, false) }).
 		usesJob(func(op api.AddMeta) *uint32 { return op.Job }),
-	row((*tx).deleteMeta).alwaysFits(),
-	row((*tx).deleteMetaPrefix).alwaysFits(),
+	row((*tx).deleteMeta).alwaysFits().writtenBy(deleter),
+	row((*tx).deleteMetaPrefix).alwaysFits().writtenBy(prefixDeleter),
 
 	row((*tx).submitTasks).needsSpace(taskIsNew).
 		usesJob(func(op api.SubmitTasks) *uint32 { return &op.Job }),
