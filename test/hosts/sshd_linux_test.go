@@ -71,12 +71,21 @@ func (m machine) sh(script string) string {
 	return m.run("sh", "-ec", script).exits(0)
 }
 
-// newNetwork makes a login machine at 10.0.0.1, which runs nsd, and the hosts a and b, which run sshd.
-func newNetwork(t *testing.T) (login, a, b machine) {
-	if testing.Short() {
-		t.Skip("sshd is not run with -short")
+// connect gives a machine the address 10.0.0.1, and the hosts those that follow.
+func (m machine) connect(hosts ...machine) {
+	m.sh("ip link add br0 type bridge; ip addr add 10.0.0.1/24 dev br0; ip link set br0 up")
+	for i, host := range hosts {
+		m.sh(fmt.Sprintf("ip link add v%d type veth peer name eth0 netns %s; ip link set v%[1]d master br0 up", i, host.pid))
+		host.sh(fmt.Sprintf("ip addr add 10.0.0.%d/24 dev eth0; ip link set eth0 up", 2+i))
 	}
-	for _, program := range []string{sshd, "ssh", "ssh-keygen", "ip", "unshare", "nsenter", mpicc} {
+}
+
+// needMachines skips a test that cannot make any, or that lacks a program.
+func needMachines(t *testing.T, programs ...string) {
+	if testing.Short() {
+		t.Skip("no machines are made with -short")
+	}
+	for _, program := range append(programs, "ip", "unshare", "nsenter") {
 		if _, err := exec.LookPath(program); err != nil {
 			skip(t, "%s is not installed; .ci/run installs it", program)
 		}
@@ -84,6 +93,11 @@ func newNetwork(t *testing.T) (login, a, b machine) {
 	if out, err := exec.Command("unshare", "--net", "--mount", "sh", "-c", "mount -t sysfs none /sys && ip link add type veth").CombinedOutput(); err != nil {
 		t.Skipf("this user cannot make network namespaces: %v: %s", err, out)
 	}
+}
+
+// newNetwork makes a login machine at 10.0.0.1, which runs nsd, and the hosts a and b, which run sshd.
+func newNetwork(t *testing.T) (login, a, b machine) {
+	needMachines(t, sshd, "ssh", "ssh-keygen", mpicc)
 	f := newFixture(t, "NSD_ADDR=10.0.0.1:7400", "MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp", "FI_TCP_IFACE=eth0", "MPICH_CC=cc")
 	keys := t.TempDir() // with a path that needs no quotes
 	f.start(testcluster.CommandOf("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", keys+"/key")).exits(0)
@@ -94,11 +108,9 @@ func newNetwork(t *testing.T) (login, a, b machine) {
 		"PasswordAuthentication no\nUsePAM yes\n", keys))
 
 	login, a, b = f.newMachine("login"), f.newMachine("a"), f.newMachine("b")
-	login.sh("ip link add br0 type bridge; ip addr add 10.0.0.1/24 dev br0; ip link set br0 up")
+	login.connect(a, b)
 	servers := []*proc{login.run(testcluster.Binary(t), "serve", "--id=n1", "--data-dir=data", "--http=10.0.0.1:7400", "--insecure")}
-	for i, host := range []machine{a, b} {
-		login.sh(fmt.Sprintf("ip link add v%d type veth peer name eth0 netns %s; ip link set v%[1]d master br0 up", i, host.pid))
-		host.sh(fmt.Sprintf("ip addr add 10.0.0.%d/24 dev eth0; ip link set eth0 up", 2+i))
+	for _, host := range []machine{a, b} {
 		servers = append(servers, host.run(sshd, "-D", "-e", "-f", filepath.Join(f.dir, "sshd_config")))
 	}
 	testcluster.Eventually(t, "both sshd to listen", func() error {

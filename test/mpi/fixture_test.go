@@ -29,6 +29,8 @@ func newFixture(t *testing.T, servers int) *fixture {
 	return &fixture{t, cluster, cluster.Client(), t.TempDir(), []string{
 		"NSD_ADDR=" + strings.Join(cluster.Addrs(), ","), "NSD_TIMEOUT=1m",
 		"UCX_NET_DEVICES=lo", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo",
+		// Open MPI 5 would spend a second on networks that are not there.
+		"OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_osc=^ucx", "OMPI_MCA_coll=^ucc",
 	}}
 }
 

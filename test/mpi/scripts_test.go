@@ -34,11 +34,18 @@ func TestCommandLine(t *testing.T) {
 	f := newFixture(t, 1)
 	f.run("programs, variables and folders", func(f *fixture) {
 		f.check(os.Mkdir(filepath.Join(f.dir, "sub"), 0o700))
-		f.write("sub/show", "#!/bin/bash\n"+pmi+`init; ask get_appnum; echo "$PMI_RANK/$PMI_SIZE ${answer##* } $A $B ${PWD##*/} $1$PMIX_RANK"; ask finalize`)
-		f.env = append(f.env, "PMIX_RANK=7")
+		f.write("sub/show", "#!/bin/bash\n"+pmi+`init; ask get_appnum; echo "$PMI_RANK/$PMI_SIZE ${answer##* } $A $B ${PWD##*/} $1$PMI_PORT"; ask finalize`)
+		f.env = append(f.env, "PMI_PORT=7")
 		p := f.nsd("mpiexec -l -wdir sub -genv A -a -np 2 ./show -n : --ttl 20s -env B=b ./show", `x "$y"`)
 		f.equal("the output", p.exits(0), "[0] 0/3 appnum=0 -a  sub -n\n[1] 1/3 appnum=0 -a  sub -n\n[2] 2/3 appnum=1 -a b sub x \"$y\"\n")
 		f.equal("standard error", read(p.stderr), "")
+	})
+	f.run("each library finds its local rank, and no other launcher", func(f *fixture) {
+		f.env = append(f.env, "I_MPI_PMI_LIBRARY=/usr/lib/libpmi2.so", "I_MPI_PMI=pmi2", "PMIX_INSTALL_PREFIX=/opt")
+		const line = "mpiexec --job local --nodes 2 -n 4 --rank %d sh -c"
+		const script = `echo $PMI_RANK $OMPI_COMM_WORLD_LOCAL_RANK $MV2_COMM_WORLD_LOCAL_RANK $MVP_COMM_WORLD_LOCAL_RANK $PMIX_INSTALL_PREFIX$I_MPI_PMI$I_MPI_PMI_LIBRARY`
+		f.nsd(fmt.Sprintf(line, 0), script)
+		f.equal("the variables", f.nsd(fmt.Sprintf(line, 1), script).exits(0), "2 0 0 0 /opt\n3 1 1 1 /opt\n")
 	})
 	f.run("the program is found in the PATH of its ranks", func(f *fixture) {
 		f.write("show", "#!/bin/sh\necho found")
@@ -167,7 +174,7 @@ func TestARunInWhichNoRankSpeaksPMIFailsWithoutARestart(t *testing.T) {
 	f := newFixture(t, 1)
 	const line = "run --framework mpi --job j --nodes 2 -- echo ran"
 	for _, p := range []*proc{f.nsd(line), f.nsd(line)} {
-		p.fails(1, "Open MPI")
+		p.fails(1, "no rank spoke PMI or PMIx")
 		f.equal("the output", p.exits(1), "ran\n")
 	}
 	f.nsd("run --framework mpi --job alone --nodes 1 -- true").exits(0)

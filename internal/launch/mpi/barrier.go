@@ -13,6 +13,8 @@ import (
 // put can be read here. It cannot fail, so one that is broken holds its ranks until
 // they are told to stop. Then they may as well get out of MPI_Finalize.
 func (r *Rank) Barrier(ctx context.Context) {
+	r.inBarrier.Lock()
+	defer r.inBarrier.Unlock()
 	w := r.World
 	released := w.arrive()
 	for _, next := range []<-chan struct{}{w.broken, w.node.Stopping.Done()} {
@@ -47,13 +49,19 @@ func (w *World) arrive() <-chan struct{} {
 
 // trade reports whether the other launchers' puts have come.
 func (w *World) trade(puts map[string][]byte) bool {
-	all, departed, err := w.exchange.trade(w.node.ctx, puts)
+	var all map[string][]byte
+	var departed []bool
+	err := w.share(w.node.ctx)
+	if err == nil {
+		all, departed, err = w.exchange.trade(w.node.ctx, puts)
+	}
 	switch {
 	case w.node.ctx.Err() != nil || GenerationOver(err):
 	case err != nil:
 		w.Ranks[0].Fail(fmt.Errorf("cannot exchange the ranks' addresses: %w", err))
 	case len(departed) > 0: // its own launcher reports that, and knows the host
 	default:
+		w.node.addressBooks.Delete(w.Name) // the addresses may be new
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		maps.Copy(w.values, all)

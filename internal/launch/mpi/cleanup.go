@@ -24,7 +24,7 @@ func deleteNames(ctx context.Context, cl *client.Client, job uint32, last uint64
 				err = deleteName(ctx, cl, stored.Key, p)
 			}
 		}
-		if err != nil && !errors.Is(err, api.NotFound) {
+		if err != nil && !errors.Is(err, api.NotFound) && !errors.Is(err, ErrNameNotFound) {
 			return err
 		}
 	}

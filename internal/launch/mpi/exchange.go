@@ -47,10 +47,14 @@ func (e *exchange) layout(ctx context.Context) (layout Layout, err error) {
 	if err != nil {
 		return layout, err
 	}
-	layout = newLayout()
+	layout = Layout{Name: worldName(e.member, e.member.Job), SharedHosts: map[string]int{}}
+	onHost := map[string]int{}
 	for _, m := range members {
 		if m.Rank != nil {
 			layout.Sizes = append(layout.Sizes, int(m.Slots))
+			if onHost[m.Host] += int(m.Slots); onHost[m.Host] > int(m.Slots) {
+				layout.SharedHosts[m.Host] = onHost[m.Host]
+			}
 		}
 	}
 	value, _ := json.Marshal(layout) // plain data

@@ -18,8 +18,7 @@ const (
 	// namePrefix starts the keys of published names, in the namespace's metadata.
 	namePrefix = "mpi/names/"
 	// maxNames is how many names one launcher may have published at a time.
-	maxNames     = 4096
-	maxPortBytes = 1024
+	maxNames = 4096
 )
 
 // A Refusal is an error that programs expect, and handle by themselves.
@@ -34,15 +33,22 @@ const (
 	ErrNameForeign  Refusal = "service published by another job"
 )
 
-// Publish lets every job of the namespace look a port up by a name.
-func (r *Rank) Publish(ctx context.Context, name, port string) error {
-	return r.explain(ctx, fmt.Sprintf("publish the MPI name %.100q", name), r.World.node.names.publish(ctx, name, port))
+// Published is what a name stands for: a port, or else bytes that only the ranks understand.
+type Published struct {
+	Port string `json:"port,omitzero"`
+	Data []byte `json:"data,omitzero"`
+	Once bool   `json:"once,omitzero"` // the first lookup removes it
 }
 
-// Lookup does not wait for a name that is missing.
-func (r *Rank) Lookup(ctx context.Context, name string) (port string, err error) {
-	p, err := r.World.node.names.find(ctx, name)
-	return p.Port, r.explain(ctx, fmt.Sprintf("look up the MPI name %.100q", name), err)
+// Publish lets every job of the namespace look a value up by a name.
+func (r *Rank) Publish(ctx context.Context, name string, v Published) error {
+	return r.explain(ctx, fmt.Sprintf("publish the MPI name %.100q", name), r.World.node.names.publish(ctx, name, v))
+}
+
+// Lookup returns [ErrNameNotFound] for a name that is missing, or else waits for it.
+func (r *Rank) Lookup(ctx context.Context, name string, wait bool) (Published, error) {
+	v, err := r.World.node.names.lookup(ctx, name, wait)
+	return v, r.explain(ctx, fmt.Sprintf("look up the MPI name %.100q", name), err)
 }
 
 // Unpublish removes a name of the rank's own job.
@@ -66,7 +72,7 @@ type names struct {
 
 // A publication is the value of a name's key.
 type publication struct {
-	Port       string `json:"port"`
+	Published
 	Job        uint32 `json:"job"`
 	Generation uint64 `json:"generation"`
 	// Nonce tells a publisher whose reply was lost that the name is its own.
@@ -78,17 +84,17 @@ type publication struct {
 func decodePublication(stored api.Meta) (p publication, valid bool) {
 	err := json.Unmarshal(stored.Value, &p)
 	p.version = stored.Version
-	return p, err == nil && p.Port != ""
+	return p, err == nil && p.Nonce != ""
 }
 
 func (n *names) owns(p publication) bool { return p.Job == n.job && p.Generation == n.generation }
 
-func (n *names) publish(ctx context.Context, name, port string) error {
-	mine := publication{Port: port, Job: n.job, Generation: n.generation, Nonce: rand.Text()}
+func (n *names) publish(ctx context.Context, name string, v Published) error {
+	mine := publication{Published: v, Job: n.job, Generation: n.generation, Nonce: rand.Text()}
 	value, err := json.Marshal(mine)
 	switch {
-	case name == "" || port == "" || len(port) > maxPortBytes:
-		return fmt.Errorf("it needs a name, and a port of 1 to %d bytes", maxPortBytes)
+	case name == "" || v.Port == "" && v.Data == nil:
+		return errors.New("it needs a name and a port")
 	case n.published.Load() >= maxNames:
 		return fmt.Errorf("this node has published %d names, which is the limit", maxNames)
 	}
@@ -102,13 +108,31 @@ func (n *names) publish(ctx context.Context, name, port string) error {
 		case errors.Is(err, ErrNameNotFound):
 			err = nil // it has gone since
 		case err == nil && holder.Nonce == mine.Nonce:
-			n.published.Add(1)
+			if !v.Once { // which another launcher may remove
+				n.published.Add(1)
+			}
 			return nil
 		case err == nil:
 			return ErrNameTaken
 		}
 	}
 	return err
+}
+
+func (n *names) lookup(ctx context.Context, name string, wait bool) (Published, error) {
+	var opts []client.Option
+	if wait {
+		opts = append(opts, client.Wait(forever))
+	}
+	for {
+		p, err := n.find(ctx, name, opts...)
+		if err == nil && p.Once {
+			err = deleteName(ctx, n.client, namePrefix+name, p)
+		}
+		if !wait || !errors.Is(err, ErrNameNotFound) {
+			return p.Published, err
+		}
+	}
 }
 
 func (n *names) unpublish(ctx context.Context, name string) error {
@@ -121,9 +145,9 @@ func (n *names) unpublish(ctx context.Context, name string) error {
 }
 
 // find returns a name whose generation runs, or ErrNameNotFound.
-func (n *names) find(ctx context.Context, name string) (publication, error) {
+func (n *names) find(ctx context.Context, name string, opts ...client.Option) (publication, error) {
 	key := namePrefix + name
-	stored, err := untilAnswered(ctx, func() (api.Meta, error) { return n.client.Meta().Get(ctx, key) })
+	stored, err := untilAnswered(ctx, func() (api.Meta, error) { return n.client.Meta().Get(ctx, key, opts...) })
 	p, valid := decodePublication(stored)
 	switch {
 	case errors.Is(err, api.NotFound):
@@ -149,11 +173,18 @@ func runs(ctx context.Context, cl *client.Client, id uint32, generation uint64) 
 	return job.State == api.Ready && job.Generation == generation, err
 }
 
-// deleteName spares a later publication of the same name.
+// deleteName returns ErrNameNotFound if another has been quicker. It spares a later publication of the same name.
 func deleteName(ctx context.Context, cl *client.Client, key string, p publication) error {
-	_, err := untilAnswered(ctx, func() (api.Empty, error) { return api.Empty{}, cl.Meta().DeleteVersion(ctx, key, p.version) })
+	missed := error(ErrNameNotFound)
+	_, err := untilAnswered(ctx, func() (api.Empty, error) {
+		err := cl.Meta().DeleteVersion(ctx, key, p.version)
+		if errors.Is(err, api.OutcomeUnknown) {
+			missed = nil // it may be this call that has deleted it
+		}
+		return api.Empty{}, err
+	})
 	if errors.Is(err, api.PreconditionFailed) {
-		return nil
+		return missed
 	}
 	return err
 }

@@ -47,6 +47,15 @@ type Node struct {
 	exchange   *exchange // nil in a job of one node
 	background sync.WaitGroup
 
+	worlds       sync.Map    // the *World of each name, of those that have had ranks here
+	layouts      sync.Map    // the Layout of each other one that has been asked for
+	addressBooks sync.Map    // the *addressBook of each name
+	public       atomic.Bool // other launchers may ask for the addresses of the ranks here
+
+	mu       sync.Mutex
+	meetings map[string]*meeting
+
+	ranksOnHost  int          // of the job's own world
 	spawns       atomic.Int64 // so far
 	spawnedRanks atomic.Int64 // that have not ended
 }
@@ -54,14 +63,18 @@ type Node struct {
 // NewNode returns a node that serves until ctx ends.
 func NewNode(ctx context.Context, cfg Config) *Node {
 	m := cfg.Session.Member()
-	return &Node{Config: cfg, ctx: ctx, member: m, names: names{client: cfg.Client, job: m.Job, generation: m.Generation}}
+	return &Node{
+		Config: cfg, ctx: ctx, member: m, meetings: map[string]*meeting{},
+		names: names{client: cfg.Client, job: m.Job, generation: m.Generation},
+	}
 }
 
 // Join returns this node's part of the job's own world, whose ranks run those programs.
 func (n *Node) Join(programs []Program) (_ *World, err error) {
 	m := n.member
-	layout := newLayout(int(m.Slots))
+	layout := Layout{Name: worldName(m, m.Job), Sizes: []int{int(m.Slots)}}
 	if m.Size > 1 {
+		n.public.Store(true)
 		n.exchange = &exchange{client: n.Client, session: n.Session, member: m}
 		if layout, err = n.exchange.layout(n.ctx); err != nil {
 			return nil, err
@@ -69,8 +82,32 @@ func (n *Node) Join(programs []Program) (_ *World, err error) {
 	}
 	w := n.newWorld(layout, programs, int(m.FirstSlot), int(m.Slots))
 	w.Job, w.Node, w.exchange = m.Job, int(*m.Rank), n.exchange
+	n.ranksOnHost = max(int(m.Slots), layout.SharedHosts[m.Host])
+	n.worlds.Store(w.Name, w)
 	return w, nil
 }
+
+func (n *Node) world(name string) *World {
+	stored, _ := n.worlds.Load(name)
+	w, _ := stored.(*World)
+	return w
+}
+
+// Serves reports whether a world has ranks here.
+func (n *Node) Serves(world string) bool { return n.world(world) != nil }
+
+// Rank returns nil for one that does not run here.
+func (n *Node) Rank(p Proc) *Rank {
+	if w := n.world(p.World); w != nil {
+		if local := p.Rank - w.Ranks[0].Number; local >= 0 && local < len(w.Ranks) {
+			return w.Ranks[local]
+		}
+	}
+	return nil
+}
+
+// RanksOnHost counts the job's on this machine, whichever launcher runs them, and those spawned here.
+func (n *Node) RanksOnHost() int { return n.ranksOnHost + int(n.spawnedRanks.Load()) }
 
 // Close removes what the ranks have left in the cluster, once the node's context has ended.
 // over says that the generation is, for the other nodes too. If it goes on without this
@@ -81,6 +118,8 @@ func (n *Node) Close(over bool) {
 	defer cancel()
 	if n.exchange != nil && (over || proc.Closed(n.Succeeded)) {
 		n.exchange.close(ctx)
+	} else if n.exchange == nil && n.public.Load() {
+		_, _ = n.Session.Meta().DeletePrefix(ctx, keyPrefix(n.member.Generation))
 	}
 	// Lookups ignore a name that is left.
 	if m := n.member; over && m.Size > 1 { // a machine that is lost takes its guardian along

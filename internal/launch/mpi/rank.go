@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -33,6 +34,11 @@ type Rank struct {
 	Program Program
 
 	initialized atomic.Bool // and not finalized since
+	inBarrier   sync.Mutex  // so that a rank with two requests open counts once
+	exited      chan struct{}
+	committed   chan struct{}  // closed once it has an address
+	address     *Address       // guarded by its world
+	attended    map[string]int // how many meetings of each set; guarded by its node
 }
 
 func (r *Rank) String() string {
@@ -69,6 +75,7 @@ func (r *Rank) explain(ctx context.Context, what string, err error) error {
 // It then reports whether the job's own ranks have each run alone, without MPI.
 func (r *Rank) Exited(succeeded bool) (alone bool) {
 	w := r.World
+	close(r.exited)
 	if w.breakUp(); !succeeded {
 		return false
 	}

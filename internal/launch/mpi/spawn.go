@@ -42,9 +42,11 @@ func (r *Rank) Spawn(ctx context.Context, req Spawn) (name string, err error) {
 		n.spawnedRanks.Add(-int64(size))
 		return "", r.explain(ctx, what, err)
 	}
-	w := n.newWorld(newLayout(size), req.Programs, 0, size)
-	w.Job, w.Spawned = session.Member().Job, true
+	job := session.Member().Job
+	w := n.newWorld(Layout{Name: worldName(n.member, job), Sizes: []int{size}, FirstNode: n.self().node}, req.Programs, 0, size)
+	w.Job, w.Spawned = job, true
 	maps.Copy(w.values, req.Values)
+	n.worlds.Store(w.Name, w)
 	n.background.Go(func() { n.followChildJob(session, w) })
 	if err = n.Start(w); err != nil { // those that have started would wait for the rest
 		n.Fail(nil, fmt.Errorf("cannot spawn: %w", err))
@@ -105,6 +107,7 @@ func (n *Node) followChildJob(session *client.Session, w *World) {
 	}
 	n.spawnedRanks.Add(-int64(len(w.Ranks)))
 	n.leaveChildJob(w.Job, session, failure)
+	w.forget(n.ctx)
 }
 
 // leaveChildJob fails a job first if there is a reason. The session may be nil. What

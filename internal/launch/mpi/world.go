@@ -2,19 +2,42 @@ package mpi
 
 import (
 	"crypto/rand"
+	"fmt"
 	"sync"
+
+	"github.com/nsd/nsd/api"
 )
 
 // A Layout is what all ranks of one MPI_COMM_WORLD are told alike.
 type Layout struct {
-	// Name is random, since MPI libraries name shared memory after it, and the jobs of
-	// two clusters may meet on one machine.
 	Name string `json:"name"`
-	// Sizes is how many consecutive ranks each of its nodes runs.
-	Sizes []int `json:"sizes"`
+	// Sizes is how many consecutive ranks each of its nodes runs. Those are the job's from FirstNode on.
+	Sizes     []int `json:"sizes"`
+	FirstNode int   `json:"first_node,omitzero"`
+	// SharedHosts is how many ranks run on each host that has several of the nodes.
+	SharedHosts map[string]int `json:"shared_hosts,omitzero"`
 }
 
-func newLayout(sizes ...int) Layout { return Layout{"nsd_" + rand.Text(), sizes} }
+// worldName starts with the job and generation of the world's launchers, where others find its
+// keys. Part of it is random, since MPI libraries name shared memory after it, and the jobs of two
+// clusters may meet on one machine. Open MPI 5 tells worlds apart by a short hash and the number after @.
+func worldName(m api.Member, job uint32) string {
+	return fmt.Sprintf("nsd-%d-%d-%.12s@%d", m.Job, m.Generation, rand.Text(), 1+job%32000)
+}
+
+// homeOf returns node 0 of the job that runs a world.
+func homeOf(world string) (home launcher, named bool) {
+	_, err := fmt.Sscanf(world, "nsd-%d-%d-", &home.job, &home.generation)
+	return home, err == nil
+}
+
+// nodeOf returns the index in Sizes of a rank's node.
+func (l Layout) nodeOf(rank int) (node int) {
+	for ; rank >= l.Sizes[node]; node++ {
+		rank -= l.Sizes[node]
+	}
+	return node
+}
 
 // Size returns the number of ranks on all nodes.
 func (l Layout) Size() (total int) {
@@ -45,6 +68,11 @@ type World struct {
 	released  chan struct{} // of the barrier that is filling
 	spoke     bool          // some rank has called MPI_Init
 	succeeded []*Rank
+	committed int  // ranks that have an address
+	unshared  bool // one of those has changed since they were stored
+
+	sharing sync.Mutex // held while they are stored
+	shared  bool
 }
 
 // newWorld has count ranks here, from the number first on.
@@ -56,7 +84,10 @@ func (n *Node) newWorld(layout Layout, programs []Program, first, count int) *Wo
 	w.breakUp = sync.OnceFunc(func() { close(w.broken) })
 	for local := range count {
 		app := programOf(programs, first+local)
-		w.Ranks = append(w.Ranks, &Rank{World: w, Number: first + local, Local: local, App: app, Program: programs[app]})
+		w.Ranks = append(w.Ranks, &Rank{
+			World: w, Number: first + local, Local: local, App: app, Program: programs[app],
+			committed: make(chan struct{}), exited: make(chan struct{}), attended: map[string]int{},
+		})
 	}
 	return w
 }

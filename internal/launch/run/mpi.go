@@ -7,13 +7,16 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch/mpi"
 	"github.com/nsd/nsd/internal/launch/mpi/pmi1"
+	"github.com/nsd/nsd/internal/launch/mpi/pmix"
 )
 
 // MPIExec is what mpiexec's command line can say, and that of nsd run cannot.
@@ -46,14 +49,15 @@ func (mpiFramework) CleanUp(ctx context.Context, cl *client.Client, job uint32, 
 	return mpi.CleanUp(ctx, cl, job, last)
 }
 
-var errNotMPI = errors.New("no rank spoke PMI, so each ran alone; if this is an MPI program, it is probably built with Open MPI, " +
-	"which needs PMIx: build it with MPICH")
+var errNotMPI = errors.New("no rank spoke PMI or PMIx, so each ran alone; if this is an MPI program, " +
+	"build it with Open MPI 4.1 or 5, MPICH, Intel MPI or MVAPICH")
 
 // An mpiGeneration serves the ranks of one generation, and those that they spawn.
 type mpiGeneration struct {
 	*Generation
 	ctx       context.Context // ends when they are gone
-	inherited variables       // by spawned ranks
+	pmix      *pmix.Server
+	inherited variables // by spawned ranks
 }
 
 func (f mpiFramework) Prepare(ctx context.Context, g *Generation) error {
@@ -74,7 +78,7 @@ func (f mpiFramework) Prepare(ctx context.Context, g *Generation) error {
 			p.Label = p.name()
 		}
 	}
-	m := &mpiGeneration{g, ctx, maps.Clone(g.Processes[0].Env)}
+	m := &mpiGeneration{Generation: g, ctx: ctx, inherited: maps.Clone(g.Processes[0].Env)}
 	maps.DeleteFunc(m.inherited, func(name string, _ any) bool { return slices.Contains(rankVariables, name) })
 	node := mpi.NewNode(ctx, mpi.Config{
 		Client: g.job.client, Session: g.Session, TTLMs: g.Job.TTLMs,
@@ -88,14 +92,24 @@ func (f mpiFramework) Prepare(ctx context.Context, g *Generation) error {
 	} else if err != nil {
 		return err
 	}
+	if m.pmix, err = pmix.Serve(ctx, node, m.removeLater); err != nil {
+		return err
+	}
+	g.Defer(m.pmix.Wait)
 	return m.serve(world, g.Processes)
 }
 
-// forgetOuterPMI hides from the ranks a process manager that has started this
-// launcher, as srun may have.
+var (
+	// outerPMI matches variables that lead to another process manager, such as an srun that has
+	// started this launcher, or Slurm's library that a site's module names.
+	outerPMI = regexp.MustCompile(`^(PMIX?_.*|I_MPI_PMI(_LIBRARY)?|OMPI_PARENT_PORT|OMPI_MCA_(ess|ess_base_.*|pmix|orte_(launch|hnp_uri|local_daemon_uri)))$`)
+	// pmixSetting matches those among them that only configure the library.
+	pmixSetting = regexp.MustCompile(`^PMIX_(MCA_.*|(INSTALL_)?PREFIX)$`)
+)
+
 func forgetOuterPMI() {
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "PMI_") || strings.HasPrefix(name, "PMIX_") {
+		if name, _, _ := strings.Cut(variable, "="); outerPMI.MatchString(name) && !pmixSetting.MatchString(name) {
 			os.Unsetenv(name)
 		}
 	}
@@ -120,8 +134,10 @@ func (m *mpiGeneration) startSpawned(w *mpi.World) error {
 	return err
 }
 
-// serve makes processes, which have yet to start, the ranks of w.
+// serve makes processes, which have yet to start, the ranks of w. Each is offered both protocols.
 func (m *mpiGeneration) serve(w *mpi.World, processes []*Process) error {
+	var running atomic.Int64
+	running.Store(int64(len(processes)))
 	for i, p := range processes {
 		r := w.Ranks[i]
 		conn, err := pmi1.Serve(m.ctx, r, m.removeLater)
@@ -134,7 +150,11 @@ func (m *mpiGeneration) serve(w *mpi.World, processes []*Process) error {
 			p.Env[name] = value
 		}
 		maps.Copy(p.Env, conn.Variables())
+		maps.Copy(p.Env, m.pmix.Offer(r))
 		p.OnExit = func(err error) error {
+			if running.Add(-1) == 0 {
+				m.pmix.Forget(w)
+			}
 			if conn.Close(); r.Exited(err == nil) {
 				m.ranAlone()
 			}
@@ -144,10 +164,10 @@ func (m *mpiGeneration) serve(w *mpi.World, processes []*Process) error {
 	return nil
 }
 
-// removeLater removes a file once the children are gone, even if the launcher is killed.
+// removeLater removes a file or folder once the children are gone, even if the launcher is killed.
 func (m *mpiGeneration) removeLater(path string) {
 	m.supervisor.RemoveOnDeath(path)
-	m.Defer(func() { os.Remove(path) })
+	m.Defer(func() { os.RemoveAll(path) })
 }
 
 func (m *mpiGeneration) ranAlone() {

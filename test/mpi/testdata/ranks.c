@@ -49,13 +49,15 @@ static void steps(void) {
 static void serve(const char *service) {
 	char port[MPI_MAX_PORT_NAME];
 	MPI_Comm other;
-	MPI_Open_port(MPI_INFO_NULL, port);
-	MPI_Publish_name(service, MPI_INFO_NULL, port);
-	puts("published");
+	if (rank == 0) {
+		MPI_Open_port(MPI_INFO_NULL, port);
+		MPI_Publish_name(service, MPI_INFO_NULL, port);
+		puts("published");
+	}
 	MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
 	printf("the client sent %d\n", sum(7, other));
 	MPI_Comm_disconnect(&other);
-	MPI_Close_port(port);
+	if (rank == 0) MPI_Close_port(port);
 }
 
 static void call(const char *service) {
@@ -84,9 +86,28 @@ static void spawn(char **argv) {
 	MPI_Comm_disconnect(&other);
 }
 
+#ifdef MPI_SESSION_NULL
+// session makes a communicator with no MPI_Init.
+static int session(void) {
+	MPI_Session s;
+	MPI_Group group;
+	MPI_Comm comm;
+	MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &s);
+	MPI_Group_from_session_pset(s, "mpi://WORLD", &group);
+	MPI_Comm_create_from_group(group, "ranks", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+	printf("a session of %d\n", sum(1, comm));
+	MPI_Comm_free(&comm);
+	MPI_Group_free(&group);
+	return MPI_Session_finalize(&s);
+}
+#endif
+
 int main(int argc, char **argv) {
 	static char line[BUFSIZ];
 	const char *part = argc > 1 ? argv[1] : "hello";
+#ifdef MPI_SESSION_NULL
+	if (!strcmp(part, "session")) return session();
+#endif
 	MPI_Init(&argc, &argv);
 	setvbuf(stdout, line, _IOLBF, sizeof line); // MPI_Init turns buffering off, which would mix the ranks' lines
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);

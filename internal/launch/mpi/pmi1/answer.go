@@ -47,15 +47,15 @@ func (c *Conn) answer(ctx context.Context, req request) (string, error) {
 		r.Barrier(ctx)
 		return success("barrier_out"), nil
 	case "publish_name":
-		return result("publish_result", r.Publish(ctx, req.fields["service"], req.fields["port"])), nil
+		return result("publish_result", c.publish(ctx, req.fields["service"], req.fields["port"])), nil
 	case "unpublish_name":
 		return result("unpublish_result", r.Unpublish(ctx, req.fields["service"])), nil
 	case "lookup_name":
-		port, err := r.Lookup(ctx, req.fields["service"])
-		if strings.Contains(port, "\n") {
-			err = mpi.Refusal("port has a line break")
+		v, err := r.Lookup(ctx, req.fields["service"], false)
+		if err == nil && !fits(v.Port) {
+			err = errBadPort
 		}
-		return result("lookup_result", err, field("port", port)), nil
+		return result("lookup_result", err, field("port", v.Port)), nil
 	case "spawn":
 		_, err := r.Spawn(ctx, req.spawn)
 		return result("spawn_result", err), nil
@@ -84,6 +84,20 @@ func result(cmd string, err error, fields ...string) string {
 	reason := mpi.Refusal("see the launchers message")
 	errors.As(err, &reason)
 	return "cmd=" + cmd + " rc=1 msg=" + strings.ReplaceAll(string(reason), " ", "_") + "\n"
+}
+
+const errBadPort mpi.Refusal = "port empty or too long"
+
+// fits reports whether an answer can hold a port, which may be another protocol's.
+func fits(port string) bool {
+	return port != "" && len(port) <= maxValueBytes && !strings.Contains(port, "\n")
+}
+
+func (c *Conn) publish(ctx context.Context, name, port string) error {
+	if !fits(port) {
+		return errBadPort
+	}
+	return c.rank.Publish(ctx, name, mpi.Published{Port: port})
 }
 
 func (c *Conn) put(world, key, value string) error {

@@ -58,13 +58,18 @@ func Serve(ctx context.Context, r *mpi.Rank, leftover func(path string)) (*Conn,
 	return c, nil
 }
 
-// Variables returns those by which the rank finds its launcher, and those that Hydra adds.
+// Variables returns those by which the rank finds its launcher, and those that Hydra and MVAPICH's launcher add.
 func (c *Conn) Variables() map[string]any {
 	r, w := c.rank, c.rank.World
 	env := map[string]any{
 		"PMI_FD": descriptor, "PMI_RANK": r.Number, "PMI_SIZE": w.Size(),
 		"MPI_LOCALRANKID": r.Local, "MPI_LOCALNRANKS": len(w.Ranks),
 		"GFORTRAN_UNBUFFERED_PRECONNECTED": "y",
+		"MPIR_CVAR_PMI_VERSION":            1, // or MPICH 5 would refuse to choose between this and PMIx
+	}
+	for _, mvapich := range []string{"MV2", "MVP"} { // before and from its version 3
+		env[mvapich+"_COMM_WORLD_RANK"], env[mvapich+"_COMM_WORLD_SIZE"] = r.Number, w.Size()
+		env[mvapich+"_COMM_WORLD_LOCAL_RANK"], env[mvapich+"_COMM_WORLD_LOCAL_SIZE"] = r.Local, len(w.Ranks)
 	}
 	if w.Spawned {
 		env["PMI_SPAWNED"] = 1

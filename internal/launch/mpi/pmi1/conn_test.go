@@ -2,27 +2,22 @@ package pmi1
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"os"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
-	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch/mpi"
+	"github.com/nsd/nsd/internal/testkit/mpinode"
 	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
 // A node is a launcher, whose ranks the test plays.
 type node struct {
-	*mpi.World
-	close    func()
-	session  *client.Session
-	ranks    []*peer
-	failures chan string
+	*mpinode.Node
+	ranks []*peer
 }
 
 // A peer is a rank's end of its socket.
@@ -41,46 +36,18 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// startJob returns the nodes of a new job, by rank.
-func startJob(t *testing.T, cl *client.Client, nodes, ranks uint32) []*node {
-	job := must(cl.CreateJob(t.Context(), api.CreateJob{Roles: map[string]api.Role{"worker": {Min: nodes}}}))
-	all := make([]*node, nodes)
-	var joining sync.WaitGroup
-	for i := range nodes {
-		joining.Go(func() {
-			session := must(cl.Join(t.Context(), api.Register{Job: job.Job, ID: fmt.Sprint(i), Rank: &i, Slots: &ranks}))
-			all[i] = startNode(t, cl, session)
-		})
+func startJob(t *testing.T, cl *client.Client, nodes, ranks uint32) (all []*node) {
+	for _, launcher := range mpinode.StartJob(t, cl, nodes, ranks) {
+		n := &node{Node: launcher}
+		for _, r := range n.World.Ranks {
+			conn := must(Serve(n.Ctx, r, func(string) {}))
+			t.Cleanup(conn.Close)
+			socket := conn.Files[descriptor-3]
+			n.ranks = append(n.ranks, &peer{r, conn, t, socket, bufio.NewReader(socket)})
+		}
+		all = append(all, n)
 	}
-	joining.Wait()
 	return all
-}
-
-func startNode(t *testing.T, cl *client.Client, session *client.Session) *node {
-	n := &node{session: session, failures: make(chan string, 100)}
-	ctx, cancel := context.WithCancel(t.Context())
-	stopping, stop := context.WithCancel(ctx)
-	launcher := mpi.NewNode(ctx, mpi.Config{
-		Client: cl, Session: session, Stopping: stopping,
-		Fail: func(r *mpi.Rank, err error) {
-			n.failures <- fmt.Sprintf("%v: %v", r, err)
-			stop()
-		},
-		Notef: func(format string, args ...any) { n.failures <- fmt.Sprintf("warning: "+format, args...) },
-	})
-	n.World = must(launcher.Join([]mpi.Program{{}}))
-	n.close = sync.OnceFunc(func() {
-		cancel()
-		launcher.Close(true)
-	})
-	t.Cleanup(n.close)
-	for _, r := range n.Ranks {
-		conn := must(Serve(ctx, r, func(string) {}))
-		socket := conn.Files[descriptor-3]
-		t.Cleanup(func() { socket.Close() })
-		n.ranks = append(n.ranks, &peer{r, conn, t, socket, bufio.NewReader(socket)})
-	}
-	return n
 }
 
 func (p *peer) send(line string) {
@@ -110,18 +77,6 @@ func (p *peer) exits() (alone bool) {
 	return p.Exited(true)
 }
 
-func (n *node) fails(t *testing.T, want string) {
-	t.Helper()
-	select {
-	case got := <-n.failures:
-		if !strings.Contains(got, want) {
-			t.Fatalf("got the failure %q; want %q", got, want)
-		}
-	case <-time.After(testcluster.Patience):
-		t.Fatalf("got no failure; want %q", want)
-	}
-}
-
 func eachRank(nodes []*node, do func(*peer)) {
 	for _, n := range nodes {
 		for _, p := range n.ranks {
@@ -148,13 +103,6 @@ func finish(nodes []*node) string {
 	}
 	finishing.Wait()
 	return fmt.Sprint(alone)
-}
-
-func keys(t *testing.T, meta client.Meta) (all []string) {
-	for m, err := range meta.List(t.Context(), "") {
-		all = append(all, must(m, err).Key)
-	}
-	return all
 }
 
 func TestWithCluster(t *testing.T) {
@@ -197,16 +145,16 @@ func testExchange(t *testing.T, cl *client.Client) {
 	for i := range many {
 		nodes[2].ranks[1].asks(fmt.Sprintf("get kvsname=K key=long%d", i), "get_result rc=0 value="+long)
 	}
-	meta := nodes[0].session.Meta()
+	meta := nodes[0].Session.Meta()
 	testcluster.Eventually(t, "the keys of earlier rounds to go", func() error {
-		if got := keys(t, meta); fmt.Sprint(got) != "[nsd/mpi/1/3/0/0 nsd/mpi/1/3/1/0 nsd/mpi/1/3/2/0 nsd/mpi/1/layout]" {
+		if got := mpinode.Keys(t, meta); fmt.Sprint(got) != "[nsd/mpi/1/3/0/0 nsd/mpi/1/3/1/0 nsd/mpi/1/3/2/0 nsd/mpi/1/layout]" {
 			return fmt.Errorf("the job has the keys %s", got)
 		}
 		return nil
 	})
 	finish(nodes)
-	nodes[2].close()
-	if left := keys(t, meta); left != nil {
+	nodes[2].End()
+	if left := mpinode.Keys(t, meta); left != nil {
 		t.Fatalf("the keys %s are left", left)
 	}
 }
@@ -228,22 +176,22 @@ func testAbort(t *testing.T, cl *client.Client) {
 	n := startJob(t, cl, 1, 2)[0]
 	n.ranks[1].send("barrier_in\ncmd=abort exitcode=256")
 	n.ranks[1].conn.Close()
-	if len(n.failures) == 0 {
+	if len(n.Said) == 0 {
 		t.Fatal("Close has returned before the abort was handled")
 	}
-	n.fails(t, "rank 1: called MPI_Abort with the code 256")
+	n.Says(t, "rank 1: called MPI_Abort with the code 256")
 }
 
 func testEarlyExit(t *testing.T, cl *client.Client) {
 	n := startJob(t, cl, 1, 2)[0]
 	n.ranks[1].exits()
 	n.ranks[0].send("barrier_in")
-	n.fails(t, "rank 1: exited while")
+	n.Says(t, "rank 1: exited while")
 
 	nodes := startJob(t, cl, 2, 1)
 	nodes[0].ranks[0].send("barrier_in")
 	nodes[1].ranks[0].exits()
-	nodes[1].fails(t, "rank 1: exited while")
+	nodes[1].Says(t, "rank 1: exited while")
 }
 
 func testSilence(t *testing.T, cl *client.Client) {
@@ -272,18 +220,18 @@ func testNames(t *testing.T, cl *client.Client) {
 	b.asks("lookup_name service=the ocean", missing)
 
 	a.asks("publish_name service=a\tb port=1", "publish_result rc=1 msg=see_the_launchers_message")
-	first.fails(t, `warning: cannot publish the MPI name "a\tb"`)
+	first.Says(t, `note: cannot publish the MPI name "a\tb"`)
 
 	// The generation ends, and its launcher deletes nothing.
 	a.asks("publish_name service=ice port=1", "publish_result rc=0")
 	a.asks("publish_name service=land port=1", "publish_result rc=0")
-	must(first.session.Reform(t.Context(), nil))
+	must(first.Session.Reform(t.Context(), nil))
 	b.asks("lookup_name service=ice", missing)
 	b.asks("publish_name service=land port=2", "publish_result rc=0")
-	first.close()
+	first.End()
 	b.asks("lookup_name service=land", found+"2")
-	second.close()
-	if left := keys(t, cl.Meta()); left != nil {
+	second.End()
+	if left := mpinode.Keys(t, cl.Meta()); left != nil {
 		t.Fatalf("the keys %s are left", left)
 	}
 }

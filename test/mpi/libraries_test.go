@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -18,9 +19,21 @@ import (
 // debian is the compiler of Debian's MPICH, which can neither spawn nor connect.
 const debian = "mpicc.mpich"
 
-// conda returns the compiler of conda-forge's MPICH.
-func conda() string {
-	return filepath.Join(cmp.Or(os.Getenv("NSD_CI_TOOLS"), os.Getenv("HOME")+"/.cache/nsd-ci"), "mpich/bin/mpicc")
+// conda returns the compiler of a library from conda-forge.
+func conda(name string) string {
+	return filepath.Join(cmp.Or(os.Getenv("NSD_CI_TOOLS"), os.Getenv("HOME")+"/.cache/nsd-ci"), name, "bin/mpicc")
+}
+
+var mpich, openMPI5 = conda("mpich"), conda("openmpi5")
+
+// withEach runs a test with each compiler. It adds Open MPI 4.1 if that is installed, which CI leaves out.
+func withEach(t *testing.T, servers int, test func(*fixture), compilers ...string) {
+	if _, err := os.Stat(conda("openmpi4")); err == nil {
+		compilers = append(compilers, conda("openmpi4"))
+	}
+	for _, compiler := range compilers {
+		t.Run(filepath.Base(strings.TrimSuffix(compiler, "/bin/mpicc")), func(t *testing.T) { test(withRanks(t, compiler, servers)) })
+	}
 }
 
 // overOFI picks the network module with which MPICH can connect two jobs.
@@ -48,23 +61,22 @@ func withRanks(t *testing.T, compiler string, servers int) *fixture {
 	f := newFixture(t, servers)
 	f.write("ranks.c", read("testdata/ranks.c"))
 	cmd := testcluster.CommandOf(compiler, "-o", "ranks", "ranks.c", "-Wl,-rpath,"+filepath.Dir(compiler)+"/../lib")
-	cmd.Env = append(cmd.Env, "MPICH_CC=cc")
+	cmd.Env = append(cmd.Env, "MPICH_CC=cc", "OMPI_CC=cc")
 	f.start(cmd).exits(0)
 	return f
 }
 
 func TestHelloAndAbort(t *testing.T) {
-	for name, compiler := range map[string]string{"Debian": debian, "conda-forge": conda()} {
-		t.Run(name, func(t *testing.T) {
-			f := withRanks(t, compiler, 1)
-			const line = "mpiexec --job j --nodes 2 %s -n 2 ./ranks : ./ranks"
-			a, b := f.nsd(fmt.Sprintf(line, "--rank 0 -ppn 2")), f.nsd(fmt.Sprintf(line, "--rank 1 -ppn 1"))
-			f.equal("the output", a.exits(0)+b.exits(0), "rank 0 of 3: sum 3, app 0, 2 on this node\n"+
-				"rank 1 of 3: sum 3, app 0, 2 on this node\nrank 2 of 3: sum 3, app 1, 1 on this node\n")
-			f.leavesNoKeys("j")
-			f.nsd("mpiexec -n 2 ./ranks abort 256").fails(1, "called MPI_Abort with the code 256")
-		})
-	}
+	withEach(t, 1, func(f *fixture) {
+		// As a site's modules, or an srun around the launcher, would set them.
+		f.env = append(f.env, "PMIX_SERVER_URI4=stale", "OMPI_MCA_pmix=s2", "OMPI_PARENT_PORT=stale", "SLURM_JOBID=1", "SLURM_STEP_ID=0", "SLURM_NODELIST=a")
+		const line = "mpiexec --job j --nodes 2 %s -n 2 ./ranks : ./ranks"
+		a, b := f.nsd(fmt.Sprintf(line, "--rank 0 -ppn 2")), f.nsd(fmt.Sprintf(line, "--rank 1 -ppn 1"))
+		f.equal("the output", a.exits(0)+b.exits(0), "rank 0 of 3: sum 3, app 0, 2 on this node\n"+
+			"rank 1 of 3: sum 3, app 0, 2 on this node\nrank 2 of 3: sum 3, app 1, 1 on this node\n")
+		f.leavesNoKeys("j")
+		f.nsd("mpiexec --nodes 1 -n 2 ./ranks abort 256").fails(1, "called MPI_Abort with the code 256")
+	}, debian, mpich, openMPI5)
 }
 
 func TestAWrapperMayUseTheLowDescriptors(t *testing.T) {
@@ -126,50 +138,66 @@ func TestAJobOutlastsTwoLeadersAndANode(t *testing.T) {
 }
 
 func TestTwoJobsConnectByNameAcrossAnElection(t *testing.T) {
-	f := withRanks(t, conda(), 3)
-	f.env = append(f.env, overOFI)
-	f.nsd("namespace create other").exits(0)
-	server := f.nsd("mpiexec --job server ./ranks serve ocean")
-	server.prints("published")
-	f.cluster.Leader().Kill()
-	f.equal("in another namespace", f.nsd("mpiexec --namespace other ./ranks call ocean").exits(0), "not found\n")
-	f.equal("the client", f.nsd("mpiexec ./ranks call ocean").exits(0), "the server sent 7\n")
-	f.equal("the server", server.exits(0), "published\nthe client sent 35\n")
-	f.leavesNoKeys("server")
+	withEach(t, 3, func(f *fixture) {
+		f.env = append(f.env, overOFI)
+		f.nsd("namespace create other").exits(0)
+		const line = "mpiexec --job server --nodes 2 -n 2 --rank %d ./ranks serve ocean"
+		root, other := f.nsd(fmt.Sprintf(line, 0)), f.nsd(fmt.Sprintf(line, 1))
+		root.prints("published")
+		f.cluster.Leader().Kill()
+		f.equal("in another namespace", f.nsd("mpiexec --namespace other ./ranks call ocean").exits(0), "not found\n")
+		f.equal("the client", f.nsd("mpiexec --job client ./ranks call ocean").exits(0), "the server sent 14\n")
+		f.equal("the server", root.exits(0)+other.exits(0), "published\nthe client sent 35\nthe client sent 35\n")
+		f.leavesNoKeys("server")
+		f.leavesNoKeys("client")
+	}, mpich, openMPI5)
 }
 
 func TestSpawnMakesAChildJob(t *testing.T) {
-	f := withRanks(t, conda(), 1)
-	f.env = append(f.env, overOFI)
-	p := f.nsd("mpiexec --job j ./ranks spawn")
-	p.prints("parent 0")
-	child := f.onlyChild("j")
-	f.equal("the child", fmt.Sprint(child.State, child.Alive, child.NextVpid), fmt.Sprint(api.Ready, 1, 2))
-	f.equal("nsd ps shows the child", strings.Contains(f.nsd("ps").exits(0), child.Name), true)
-	f.write("go", "")
-	f.equal("the output", p.exits(0), "child 0 of 2 meets 1\nchild 1 of 2 meets 1\nparent 0 of 1 meets 2\n")
-	f.equal("the child's state", f.onlyChild("j").State, api.Finished)
+	withEach(t, 1, func(f *fixture) {
+		f.env = append(f.env, overOFI)
+		const line = "mpiexec --job j --nodes 2 -n 2 --rank %d ./ranks spawn"
+		root, other := f.nsd(fmt.Sprintf(line, 0)), f.nsd(fmt.Sprintf(line, 1))
+		root.prints("parent 0")
+		child := f.onlyChild("j")
+		f.equal("the child", fmt.Sprint(child.State, child.Alive, child.NextVpid), fmt.Sprint(api.Ready, 1, 2))
+		f.equal("nsd ps shows the child", strings.Contains(f.nsd("ps").exits(0), child.Name), true)
+		f.write("go", "")
+		f.equal("the output", root.exits(0)+other.exits(0),
+			"child 0 of 2 meets 2\nchild 1 of 2 meets 2\nparent 0 of 2 meets 2\nparent 1 of 2 meets 2\n")
+		f.equal("the child's state", f.onlyChild("j").State, api.Finished)
+		f.leavesNoKeys("j")
+	}, mpich, openMPI5)
 }
 
+// sharedMemory matches a file of MPICH's, or the folder of Open MPI's.
+var sharedMemory = regexp.MustCompile(`/dev/shm/(mpich_shm_\S+|nsd-mpi-\d+)`)
+
 func TestKilledRanksLeaveNoSharedMemory(t *testing.T) {
-	f := withRanks(t, conda(), 1)
-	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
-		p := f.nsd("mpiexec -n 2 bash -c", "echo $$ >pid; exec ./ranks steps")
-		p.prints("ranks start")
-		maps := read("/proc/" + strings.TrimSpace(read(f.dir+"/pid")) + "/maps")
-		_, rest, found := strings.Cut(maps, "/dev/shm/mpich_shm_")
-		f.equal("a rank maps MPICH's shared memory", found, true)
-		file := "/dev/shm/mpich_shm_" + strings.Fields(rest)[0]
-		_, err := os.Stat(file)
-		f.check(err)
-		f.check(p.cmd.Process.Signal(signal))
-		testcluster.Eventually(t, file+" to go", func() error {
-			if _, err := os.Stat(file); err == nil {
-				return errors.New("it exists")
-			}
-			return nil
-		})
-	}
+	withEach(t, 1, func(f *fixture) {
+		for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
+			p := f.nsd("mpiexec -n 2 bash -c", "echo $$ >pid$RANK; exec ./ranks steps")
+			p.prints("ranks start at step 0\n2 ranks start")
+			path := sharedMemory.FindString(read("/proc/" + strings.TrimSpace(read(f.dir+"/pid0")) + "/maps"))
+			_, err := os.Stat(path)
+			f.check(err)
+			f.check(p.cmd.Process.Signal(signal))
+			testcluster.Eventually(f, path+" to go", func() error {
+				if _, err := os.Stat(path); err == nil {
+					return errors.New("it exists")
+				}
+				return nil
+			})
+		}
+	}, mpich, openMPI5)
+}
+
+func TestOpenMPISessionsAndErrorTexts(t *testing.T) {
+	f := withRanks(t, openMPI5, 1)
+	const line = "mpiexec --job j --nodes 2 -n 2 ./ranks session"
+	a, b := f.nsd(line), f.nsd(line)
+	f.equal("the output", a.exits(0)+b.exits(0), "a session of 2\na session of 2\n")
+	f.nsd("mpiexec -n 2 ./ranks abort 7").fails(7, "MPI_ABORT was invoked on rank 1")
 }
 
 func TestAFailureInsideMPIInitLeavesNoSharedMemory(t *testing.T) {

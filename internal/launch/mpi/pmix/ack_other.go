@@ -1,0 +1,7 @@
+//go:build !linux
+
+package pmix
+
+import "net"
+
+func acknowledgeAtOnce(net.Conn) {}
