@@ -37,7 +37,7 @@ func TestCompletionInShells(t *testing.T) {
 				"nsd tag --token-file get ":    "assign get list",
 				"nsd tag assign --fr":          "--from",
 				"nsd serve --tls":              "--tls-ca --tls-cert --tls-key",
-				"nsd limits --stal":             "--stale",
+				"nsd limits --stal":            "--stale",
 				"nsd completion ":              "bash fish zsh",
 				"nsd completion bash ":         "",
 				"nsd tag --token-file ":        "",

@@ -33,7 +33,7 @@ Example:
 Options:
   -n N, -np N         How many ranks run the program. Default: one for each slot.
   -ppn K              How many ranks run on each host.
-  -hosts A,B          The hosts to start them on, with ssh. A:4 has 4 slots. Default: this one.
+  -hosts A,B          The hosts to start them on, with ssh. A:4 has 4 slots. Default: Slurm's, or this one.
   -f FILE             A file that lists the hosts.
   -wdir DIR           The folder in which the program starts.
   -genv NAME VALUE    Set a variable for all programs.
@@ -93,11 +93,12 @@ func (e statusError) Unwrap() error { return e.error }
 
 // place lets mpiexec's line decide how many ranks run where.
 func (c *runCmd) place(line *mpiexec.Line) error {
+	c.mpiexec = &line.MPIExec
 	if err := c.readHosts(); err != nil {
 		return err
 	}
 	p, err := line.Place(mpiexec.Placement{Hosts: c.list, MinNodes: c.Nodes.Min, MaxNodes: c.Nodes.Max})
-	c.list, c.Nodes, c.mpiexec = p.Hosts, sizeRange{Min: p.MinNodes, Max: p.MaxNodes}, &line.MPIExec
+	c.list, c.Nodes = p.Hosts, sizeRange{Min: p.MinNodes, Max: p.MaxNodes}
 	if p.RanksPerNode > 0 {
 		c.ProcsPerNode = &p.RanksPerNode
 		c.replaceSlots()

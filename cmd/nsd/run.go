@@ -12,14 +12,15 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/launch/hosts/slurm"
 	"github.com/nsd/nsd/internal/launch/private"
 	"github.com/nsd/nsd/internal/launch/run"
 )
 
 type runCmd struct {
-	Job          string         `placeholder:"NAME" help:"The job's name, the same on every node. Required, except with --standalone."`
-	Nodes        sizeRange      `placeholder:"N|MIN:MAX" help:"How many nodes the job needs, and how many it takes. Default: the number of --hosts."`
-	ProcsPerNode *uint16        `placeholder:"K" help:"How many copies of the command run on this node. Default: 1, or a host's slots."`
+	Job          string         `placeholder:"NAME" help:"The job's name, the same on every node. Required, except with --slurm or --standalone."`
+	Nodes        sizeRange      `placeholder:"N|MIN:MAX" help:"How many nodes the job needs, and how many it takes. Default: all that this command starts."`
+	ProcsPerNode *uint16        `placeholder:"K" help:"How many copies of the command run on this node. Default: 1, a host's slots, or Slurm's tasks or GPUs."`
 	ID           string         `placeholder:"ID" help:"This node's name in the job. Default: host and pid."`
 	IP           string         `placeholder:"IP" help:"Where the other nodes reach this one. Default: the address that the server sees."`
 	Rank         *uint32        `placeholder:"R" help:"Ask for this node rank, which must be below MIN."`
@@ -45,13 +46,14 @@ type runCmd struct {
 var frameworkNames = kong.Vars{"frameworks": strings.Join(run.Frameworks(), ",")}
 
 func (runCmd) Help() string {
-	return `Start it once on each node, or once with --hosts. Children get torchrun's variables, such as RANK and MASTER_ADDR.
+	return `Start it once on each node, or once with --slurm or --hosts. Children get torchrun's variables, such as RANK and MASTER_ADDR.
 When a child or a node fails, or a new node comes, all children are stopped and started again. It exits 0
 only when the whole job has succeeded.
 
 Examples:
 
 	nsd run --job train --nodes 2:4 --procs-per-node 8 -- python train.py
+	nsd run --slurm --spares 1 -- python train.py
 	nsd run --job train --hosts gpu1,gpu2 --procs-per-node 8 -- python train.py
 	nsd run --standalone --procs-per-node 2 -- python train.py`
 }
@@ -70,13 +72,9 @@ func (c *runCmd) Run(ctx context.Context) error {
 	}
 	spec := c.spec(args)
 	if c.list != nil {
-		t, err := c.target()
-		if err != nil {
-			return err
-		}
-		c.Addr = t.Addr
-		return c.runOnHosts(ctx, nil, spec)
+		return c.runOnHosts(ctx, spec)
 	}
+	slurm.HideRanks()
 	return c.runHere(ctx, spec)
 }
 
@@ -140,7 +138,7 @@ func (c *runCmd) check() error {
 	case c.Job == "":
 		return errors.New("give --job, a name for the job (see nsd run --help)")
 	case c.Nodes.Min == 0:
-		return errors.New("give --nodes, or --hosts to start them all from here (see nsd run --help)")
+		return errors.New("give --nodes, or --slurm or --hosts to start them all from here (see nsd run --help)")
 	case c.Standalone && c.Nodes.Max > 1:
 		return errors.New("--standalone runs one node; more need a cluster")
 	case *c.ProcsPerNode == 0:

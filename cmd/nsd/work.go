@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nsd/nsd/internal/launch/hosts/slurm"
 	"github.com/nsd/nsd/internal/launch/work"
 )
 
@@ -20,6 +21,7 @@ type workCmd struct {
 	Grace       time.Duration `default:"30s" help:"How long a task that is handed back has between SIGTERM and SIGKILL."`
 	IdleTimeout time.Duration `placeholder:"D" help:"Exit after this long with nothing to do. Default: never."`
 	UntilEmpty  bool          `help:"Exit once tasks exist and none is pending or running."`
+	Slurm       bool          `help:"Start a worker on each node of this Slurm allocation, with a slot for each of Slurm's tasks."`
 	childCommand
 }
 
@@ -51,14 +53,19 @@ func (c *workCmd) Run(ctx context.Context) error {
 	if err := checkTTL(c.TTL); err != nil {
 		return err
 	}
+	spec := work.Spec{
+		Job: c.Job, TTL: c.TTL, Slots: slots, GPUs: gpus, Args: args, LogDir: c.LogDir,
+		TaskTimeout: c.TaskTimeout, IdleTimeout: c.IdleTimeout, Grace: c.Grace, UntilEmpty: c.UntilEmpty,
+	}
+	if c.Slurm {
+		return c.workInSlurm(ctx, spec)
+	}
 	cl, env, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
-	return printed(work.Run(ctx, work.Spec{
-		Job: c.Job, TTL: c.TTL, Slots: slots, GPUs: gpus, Args: args, LogDir: c.LogDir,
-		TaskTimeout: c.TaskTimeout, IdleTimeout: c.IdleTimeout, Grace: c.Grace, UntilEmpty: c.UntilEmpty,
-	}, work.Local{Client: cl, Env: env, Files: ownFiles}))
+	slurm.HideRanks()
+	return printed(work.Run(ctx, spec, work.Local{Client: cl, Env: env, Files: ownFiles}))
 }
 
 // gpuID matches an index or a UUID, as CUDA_VISIBLE_DEVICES takes them.

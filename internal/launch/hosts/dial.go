@@ -14,12 +14,13 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/retry"
 )
 
 const (
-	// hangUpTime is how long a remote shell has to end by itself, once it is no longer needed.
-	hangUpTime = time.Second
+	// hangUpTime is how long a remote shell in which nsd runs has to end by itself, once it is no longer needed.
+	hangUpTime = 3 * time.Second
 	// loginTime is the longest that a host holds up the next one's turn.
 	loginTime = time.Second
 	// busyTries is how often a login is tried that the starter's other logins may have crowded out.
@@ -46,6 +47,7 @@ type conn struct {
 	stdin  io.WriteCloser
 	stdout *bufio.Reader
 	hangUp context.CancelFunc
+	spoke  chan struct{} // closed when it has greeted, or has ended its output
 }
 
 // dial returns once nsd has greeted, so that nothing is sent to a shell that might show it.
@@ -82,7 +84,7 @@ func (d *dialer) dial(ctx context.Context, h Host, complaints io.Writer) (*conn,
 func (d *dialer) start(ctx context.Context, h Host, stderr io.Writer) (*conn, error) {
 	cmd := d.command(h, d.program, Command)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C must not cut the link while the children stop
-	cmd.Stderr, cmd.WaitDelay = stderr, hangUpTime
+	cmd.Stderr, cmd.WaitDelay = stderr, time.Second
 	stdin, errIn := cmd.StdinPipe()
 	stdout, errOut := cmd.StdoutPipe()
 	if err := cmp.Or(errIn, errOut); err != nil {
@@ -92,17 +94,21 @@ func (d *dialer) start(ctx context.Context, h Host, stderr io.Writer) (*conn, er
 		return nil, err
 	}
 	ctx, hangUp := context.WithCancel(ctx)
+	c := &conn{d.name(), cmd, stdin, bufio.NewReader(stdout), hangUp, make(chan struct{})}
 	context.AfterFunc(ctx, func() {
-		time.Sleep(hangUpTime)
+		if proc.Closed(c.spoke) {
+			time.Sleep(hangUpTime)
+		}
 		if cmd.Process.Signal(syscall.Signal(0)) == nil { // once it has been waited for, its ID may be another's
 			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		}
 		stdout.Close()
 	})
-	return &conn{d.name(), cmd, stdin, bufio.NewReader(stdout), hangUp}, nil
+	return c, nil
 }
 
 func (c *conn) awaitGreeting(others io.Writer) (version string, greeted bool) {
+	defer close(c.spoke)
 	for {
 		line, err := c.stdout.ReadSlice('\n')
 		if version, greeted = strings.CutPrefix(string(line), greeting); greeted {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nsd/nsd/internal/launch/hosts/slurm"
 )
@@ -17,13 +18,13 @@ var sessionVariable = regexp.MustCompile(`^(HOST|HOSTNAME|HOME|USER|LOGNAME|SHEL
 
 // sharedEnvironment is what the hosts get. A login over ssh has not activated the
 // user's virtual environment or modules, and would find another python.
-func sharedEnvironment() []string {
+var sharedEnvironment = sync.OnceValue(func() []string {
 	env := slices.DeleteFunc(os.Environ(), sessionVariable.MatchString)
 	if os.Getenv("SLURM_JOB_ID") != "" || os.Getenv("PBS_JOBID") != "" { // the scheduler has picked GPUs, of this machine
 		env = slices.DeleteFunc(env, slurm.GPUVariable.MatchString)
 	}
 	return env
-}
+})
 
 // enter gives this process the starter's folder and environment. A host that has a choice of GPUs keeps it.
 func enter(dir string, env []string) error {

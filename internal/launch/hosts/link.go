@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"sync/atomic"
+	"time"
 
 	"github.com/nsd/nsd/internal/launch/proc"
 )
@@ -41,8 +42,8 @@ type event struct {
 // A lostError says that a launcher has not told how it ended.
 type lostError struct{ error }
 
-// run keeps the link until the launcher has ended, or until hangUp. The first messages come before any order.
-func (l *link) run(ctx context.Context, first ...any) {
+// run keeps the link until the launcher has ended, or until hangUp.
+func (l *link) run(ctx context.Context, s setup) {
 	defer func() { l.events <- event{link: l} }()
 	defer close(l.closed)
 	defer l.hangUp()
@@ -53,7 +54,7 @@ func (l *link) run(ctx context.Context, first ...any) {
 		l.err = err
 		return
 	}
-	go l.write(ctx, c.stdin, first)
+	go l.write(ctx, c.stdin, s)
 	last := l.read(c.stdout)
 	switch how := c.close(); {
 	case last == nil:
@@ -65,17 +66,19 @@ func (l *link) run(ctx context.Context, first ...any) {
 	}
 }
 
-// write sends the first messages and then orders. Why a write failed shows in how the connection ends.
-func (l *link) write(ctx context.Context, stdin io.WriteCloser, first []any) {
+// write sends the setup, and then orders and heartbeats. Why a write failed shows in how the connection ends.
+func (l *link) write(ctx context.Context, stdin io.WriteCloser, s setup) {
 	defer stdin.Close()
 	encode := newEncoder(stdin)
-	for _, message := range first {
-		_ = encode(message)
-	}
+	_ = encode(s)
+	heartbeat := time.NewTicker(heartbeatInterval)
+	defer heartbeat.Stop()
 	for ctx.Err() == nil || len(l.orders) > 0 {
 		select {
 		case o := <-l.orders:
 			_ = encode(o)
+		case <-heartbeat.C:
+			_ = encode(order{})
 		case <-ctx.Done():
 		}
 	}
@@ -91,9 +94,8 @@ func (l *link) send(o order) {
 
 const maxMissed = int32(maxSilence / heartbeatInterval)
 
-// heartbeat sends one, and reports whether the host has gone silent.
-func (l *link) heartbeat() (silent bool) {
-	l.send(order{})
+// countSilence is called at the pace of heartbeats, and reports whether the host has gone silent.
+func (l *link) countSilence() (silent bool) {
 	missed := l.missed.Add(1)
 	if missed == maxMissed+1 {
 		l.console.Notef("%s: no answer for %v; the host or the way to it may be down", l.host.Name, maxSilence)

@@ -1,6 +1,6 @@
 // Package hosts starts a job's launchers on many hosts, and gathers their output.
 //
-// The starter, [Run], runs nsd on each host by some [Reach], and there it calls [Serve].
+// The starter, [Start], runs nsd on each host by some [Reach], and there it calls [Serve].
 // All else travels over that process's standard input and output, so that no argument is
 // quoted for a shell or shown in a command line. Only the hosts talk to the cluster.
 // No launcher takes part before every host has said that it is ready. From then on
@@ -18,8 +18,10 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/launch/private"
 	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/launch/run"
+	"github.com/nsd/nsd/internal/launch/work"
 )
 
 const (
@@ -34,25 +36,36 @@ const (
 	maxSilence = 5 * heartbeatInterval
 )
 
-// A setup is the first message to a host, which answers once it can run the programs.
-// The cluster's connection settings follow, and then orders.
+// A Launcher is what a host runs: one of the two.
+type Launcher struct {
+	Run  *run.Spec
+	Work *work.Spec
+}
+
+// A setup is the first message to a host, which answers once it can run the programs. Orders follow.
 type setup struct {
-	Host     string
-	Dir      string
-	Env      []string
-	Input    inputKind
-	Launcher run.Spec
+	Launcher
+	Host    string
+	Target  private.Target // for the first host
+	Dir     string
+	Env     []string
+	Input   inputKind
+	OwnsJob bool // the job has no nodes but the starter's hosts
+	Step    *step
 }
 
 // An order is a message from the starter. An empty one is a heartbeat.
 type order struct {
-	// The first three come in this order, and only the first host creates the job.
-	Connect bool    // is answered
-	Create  bool    // is answered with the job
-	Join    *uint32 // the job's ID
+	// These lead up to the start, in this order, and are answered.
+	Open   bool            // the setup's target, which only the first host does
+	Use    *private.Target // that host's cluster
+	Create bool            // the job, which only the first host does
+
+	Join  *uint32 // the job with this ID, or start the worker
+	Spare bool    // with Join: let the other hosts go first
 
 	Cancel bool   // the job; is answered only if that fails
-	Abort  string // the job for this reason, if it has yet to form
+	Abort  string // the job for this reason, unless another node can come
 	Kill   bool   // the children, which are being stopped
 	Signal syscall.Signal
 	Input  *piece
@@ -68,15 +81,17 @@ type report struct {
 
 // An answer says that an order has been carried out.
 type answer struct {
-	Job uint32
-	Err *remoteError // of a cancel; other failures end the host
+	Others *private.Target // for Use
+	Job    uint32
+	Err    *remoteError // of a cancel; other failures end the host
 }
 
 // An end is how a launcher has ended.
 type end struct {
 	Err *remoteError
 	// Nodes is the size of the generation in which the job has succeeded, if this host was part of it.
-	Nodes uint32
+	Nodes   uint32
+	BySlurm bool // it was stopped, as Slurm is ending the job
 }
 
 // A remoteError is an error on its way from a host, with all that the starter decides by.

@@ -2,6 +2,7 @@ package hosts
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +20,11 @@ type Reach interface {
 	// explain has advice for a command that has ended before nsd ran, unless nsd is missing.
 	// refused says that a server on the way may just have been busy.
 	explain(exitCode int) (advice string, refused bool)
+	// prepare adds what a host that is reached this way must be told.
+	prepare(*setup)
+	// begin is called before any host is started, and end, with the outcome, after all have ended.
+	begin(*starter)
+	end(ctx, stopping context.Context, s *starter, outcome error) error
 }
 
 // A Shell reaches hosts through a remote shell, run as SHELL HOST COMMAND. The empty one is ssh.
@@ -51,3 +57,15 @@ func (s Shell) explain(exitCode int) (advice string, refused bool) {
 	}
 	return "", false
 }
+
+func (Shell) prepare(s *setup) {
+	s.Env, s.Target.Host = sharedEnvironment(), cmp.Or(s.Target.Host, s.Host[strings.LastIndex(s.Host, "@")+1:])
+}
+
+func (Shell) begin(s *starter) {
+	if s.Target.Private && s.Run.MPIExec == nil {
+		s.Notef("no cluster is configured, so the job cannot outlive its first host, %s; with --state-dir it can", s.Hosts[0].Name)
+	}
+}
+
+func (Shell) end(_, _ context.Context, _ *starter, outcome error) error { return outcome }

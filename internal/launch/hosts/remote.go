@@ -13,17 +13,12 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/launch/hosts/slurm"
+	"github.com/nsd/nsd/internal/launch/private"
 	"github.com/nsd/nsd/internal/launch/proc"
-	"github.com/nsd/nsd/internal/launch/run"
+	"github.com/nsd/nsd/internal/launch/work"
+	"github.com/nsd/nsd/internal/retry"
 )
-
-// A Connection holds the settings with which a host reaches the cluster. Its exported fields are sent.
-type Connection interface {
-	// Connect also returns the variables with which children do the same.
-	Connect(context.Context) (*client.Client, []string, error)
-}
 
 // A remote is a host's end of the link to the starter.
 type remote struct {
@@ -31,74 +26,108 @@ type remote struct {
 	setup
 	orders chan order // closed when the starter has gone, as input is
 	input  chan *piece
+	// signalTo is the process that takes the starter's signals: this one, or its shield.
+	signalTo int
 
-	local run.Local
-	stop  context.CancelCauseFunc // the launcher, as SIGTERM would
-	kill  func()                  // its children
-	nodes uint32                  // see [end]
+	running context.Context
+	stop    context.CancelCauseFunc // ends running, which stops the launcher as SIGTERM would
+	killed  chan struct{}
+	kill    func() // the children
+
+	step      *stepWatch // nil outside Slurm
+	conn      *private.Conn
+	files     proc.Files
+	lostInput chan error
+	joined    bool
+	end       end
 }
 
-// Serve runs a launcher for the starter at the other end of standard input and
-// output, and tells it the outcome. It fills in conn.
-func Serve(ctx context.Context, version string, conn Connection) error {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the starter's death must not be ours
-	if term.IsTerminal(int(os.Stdin.Fd())) {
-		return errors.New("the remote shell has made a terminal, which would garble what it carries; give ssh the option -T")
+// Serve runs a launcher for the starter at the other end of standard input and output,
+// and tells it the outcome. stage is the argument of [Command], if that has one.
+func Serve(ctx context.Context, version, stage string) (err error) {
+	r := &remote{
+		orders: make(chan order, 16), input: make(chan *piece, 1), signalTo: os.Getpid(),
+		killed: make(chan struct{}), lostInput: make(chan error, 1),
 	}
+	switch {
+	case term.IsTerminal(int(os.Stdin.Fd())):
+		return errors.New("the remote shell has made a terminal, which would garble what it carries; give ssh the option -T")
+	case stage == asShield:
+		return shield()
+	case stage == asParent:
+		return startStage(asShielded, os.NewFile(shieldAliveFD, "pipe"), os.NewFile(launcherAliveFD, "pipe"))
+	case stage == asShielded:
+		if r.signalTo, err = tieToShield(); err != nil {
+			return err
+		}
+	}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the starter's death must not be ours
 	if _, err := fmt.Printf("\n%s%s\n", greeting, version); err != nil {
 		return err
 	}
-	r := &remote{uplink: newUplink(os.Stdout), orders: make(chan order, 16), input: make(chan *piece, 1)}
-	err := r.serve(ctx, conn)
-	if err == nil && r.dropped.Load() {
+	r.uplink, r.kill = newUplink(os.Stdout), sync.OnceFunc(func() { close(r.killed) })
+	r.running, r.stop = context.WithCancelCause(ctx)
+	defer r.stop(nil)
+	if err = r.serve(ctx); err == nil && r.dropped.Load() {
 		err = fmt.Errorf("%w while this command was suspended or cut off", proc.ErrOutputLost)
 	}
-	r.queue <- report{End: &end{newRemoteError(err), r.nodes}}
-	<-r.ended
+	if r.end.Err = newRemoteError(err); r.step != nil {
+		r.step.outstay(report{End: &r.end})
+	} else {
+		r.finish(report{End: &r.end})
+	}
 	return nil
 }
 
-func (r *remote) serve(ctx context.Context, conn Connection) (err error) {
+func (r *remote) serve(ctx context.Context) (err error) {
 	decode := newDecoder(bufio.NewReader(os.Stdin))
-	if cmp.Or(decode(&r.setup), decode(conn)) != nil {
+	if decode(&r.setup) != nil {
 		return errors.New("nsd got no orders; the remote shell must pass its standard input on, which ssh -n does not")
 	}
 	go r.listen(decode)
-	launching, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	kill := make(chan struct{})
-	r.stop, r.kill, r.local.Kill = stop, sync.OnceFunc(func() { close(kill) }), kill
-	r.local.OnSuccess = func(m api.Member) { r.nodes = m.Size }
-
-	if err := enter(r.Dir, r.Env); err != nil {
-		return err
-	}
-	if err := r.Launcher.FindPrograms(); err != nil {
-		return err
-	}
-	lostInput := make(chan error, 1)
-	if r.local.Files.Stdin, err = r.openInput(r.Input, lostInput); err != nil {
-		return err
+	if r.Step != nil {
+		r.step = r.watchStep(ctx)
 	}
 	finish, err := r.openOutput()
 	defer finish()
 	if err != nil {
 		return err
 	}
-	if err := r.awaitJob(ctx, conn); err != nil {
+	if err := r.prepare(); err != nil {
 		return err
 	}
-	go r.obey(ctx)
-	go func() { r.abort(ctx, (<-lostInput).Error()) }()
-	err = run.Run(launching, r.Launcher, r.local)
-	if err != nil && launching.Err() == nil && r.Launcher.Rank != nil && !errors.As(err, new(*run.Outcome)) {
-		r.abortUnformed(ctx, fmt.Sprintf("on %s: %.1000s", r.Host, err)) // there may be no other host to do it
+	defer func() {
+		if r.conn != nil {
+			err = cmp.Or(err, r.conn.Close())
+		}
+	}()
+	join, err := r.awaitJoin()
+	if r.joined = err == nil; !r.joined {
+		return err
 	}
+	if r.Work != nil {
+		return r.work()
+	}
+	return (&remoteJob{r, *join.Join}).run(ctx, join.Spare)
+}
+
+// prepare finds what keeps this host from running the programs.
+func (r *remote) prepare() (err error) {
+	if err := enter(r.Dir, r.Env); err != nil {
+		return err
+	}
+	if slurm.HideRanks(); r.Run != nil {
+		if err := r.Run.FindPrograms(); err != nil {
+			return err
+		}
+	}
+	r.files.Stdin, err = r.openInput(r.Input, r.lostInput)
 	return err
 }
 
 // listen returns when the starter has gone.
 func (r *remote) listen(decode func(any) error) {
+	defer r.hangUp()
 	defer close(r.orders)
 	defer close(r.input)
 	for {
@@ -109,6 +138,11 @@ func (r *remote) listen(decode func(any) error) {
 		switch r.heartbeat(); {
 		case o.Input != nil:
 			r.input <- o.Input
+		case o.Signal != 0:
+			_ = syscall.Kill(r.signalTo, o.Signal) // the launcher knows what to do
+		case o.Kill:
+			r.stop(errors.New("stopped by a second Ctrl-C"))
+			r.kill()
 		case o != order{}:
 			r.orders <- o
 		}
@@ -119,9 +153,9 @@ func (r *remote) listen(decode func(any) error) {
 func (r *remote) openOutput() (finish func(), _ error) {
 	finish = func() {}
 	for file, wrap := range map[**os.File]func([]byte) report{
-		&r.local.Files.Stdout: func(p []byte) report { return report{Stdout: p} },
-		&r.local.Files.Stderr: func(p []byte) report { return report{Stderr: p} },
-		&r.local.Files.Notes:  func(p []byte) report { return report{Notes: p} },
+		&r.files.Stdout: func(p []byte) report { return report{Stdout: p} },
+		&r.files.Stderr: func(p []byte) report { return report{Stderr: p} },
+		&r.files.Notes:  func(p []byte) report { return report{Notes: p} },
 	} {
 		lines := proc.NewLines(func(p []byte) { r.sendOutput(wrap(p)) })
 		pipe, drain, err := proc.PipeTo(lines)
@@ -138,73 +172,53 @@ func (r *remote) openOutput() (finish func(), _ error) {
 	return finish, nil
 }
 
-// awaitJob answers the setup, and the orders that lead up to the start.
-func (r *remote) awaitJob(ctx context.Context, conn Connection) (err error) {
-	r.queue <- report{Answer: &answer{}}
-	for o := range r.orders {
-		var a answer
-		switch {
-		case o.Connect:
-			r.local.Client, r.local.Env, err = conn.Connect(ctx)
+// awaitJoin answers the setup, and the orders that lead up to the start.
+func (r *remote) awaitJoin() (_ order, err error) {
+	for a := new(answer); err == nil; {
+		r.queue <- report{Answer: a}
+		var o order
+		select {
+		case o = <-r.orders:
+		case <-r.running.Done():
+		}
+		switch a = new(answer); {
+		case o.Open:
+			if r.conn, err = r.Target.Open(r.running); err == nil {
+				a.Others = &r.conn.Others
+			}
+		case o.Use != nil:
+			o.Use.Host = r.Target.Host // should it take a state folder over
+			if r.conn, err = o.Use.Open(r.running); err == nil && o.Use.Contact != nil {
+				go r.watchFirstHost()
+			}
 		case o.Create:
-			a.Job, err = r.createJob(ctx)
+			a.Job, err = r.createJob()
 		case o.Join != nil:
-			r.Launcher.JobID = o.Join
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		r.queue <- report{Answer: &a}
-	}
-	return errors.New("the start was called off")
-}
-
-func (r *remote) createJob(ctx context.Context) (uint32, error) {
-	job, err := run.CreateJob(ctx, r.local.Client, r.Launcher)
-	if err == nil && r.Launcher.Rank != nil && job.Alive > 0 { // it is to have just this starter's hosts
-		err = fmt.Errorf("job %q is running already; end it with nsd job cancel, or use another name", r.Launcher.Job)
-	}
-	return job.Job, err
-}
-
-// obey carries out the orders for a launcher that runs.
-func (r *remote) obey(ctx context.Context) {
-	for o := range r.orders {
-		switch {
-		case o.Cancel:
-			go r.cancel(ctx)
-		case o.Abort != "":
-			r.abortUnformed(ctx, o.Abort)
-		case o.Kill:
-			r.stop(errors.New("stopped by a second Ctrl-C"))
-			r.kill()
-		case o.Signal != 0:
-			_ = syscall.Kill(os.Getpid(), o.Signal) // the launcher knows what to do
+			return o, nil
+		default:
+			err = errors.New("the start was called off")
 		}
 	}
+	return order{}, withLoopbackHint(err, r.Target)
 }
 
-// cancel ends the job or, if the cluster is out of reach, this launcher.
-func (r *remote) cancel(ctx context.Context) {
-	_, err := r.local.Client.CancelJob(ctx, *r.Launcher.JobID)
-	if err == nil || errors.Is(err, api.Conflict) { // it is over anyway
-		return
+// watchFirstHost stops a launcher whose cluster has kept nothing, and so will not be back.
+func (r *remote) watchFirstHost() {
+	for missed := int32(0); missed < maxMissed && r.running.Err() == nil; missed++ {
+		retry.Sleep(r.running, heartbeatInterval)
+		ctx, cancel := context.WithTimeout(r.running, heartbeatInterval)
+		if _, err := r.conn.Client.Status(ctx); err == nil {
+			missed = -1
+		}
+		cancel()
 	}
-	r.queue <- report{Answer: &answer{Err: newRemoteError(err)}}
-	r.stop(errors.New("stopped, as the job cannot be canceled"))
+	r.stop(errors.New("stopped, as the job's first host is lost, and its server with it"))
 }
 
-// abort does the same with a failure.
-func (r *remote) abort(ctx context.Context, why string) {
-	if _, err := r.local.Client.Abort(ctx, *r.Launcher.JobID, why); err != nil && !errors.Is(err, api.Conflict) {
-		r.stop(fmt.Errorf("stopped: %s", why))
+func (r *remote) work() error {
+	err := work.Run(r.running, *r.Work, work.Local{Client: r.conn.Client, Env: r.conn.Env, Files: r.files, Kill: r.killed})
+	if r.end.BySlurm = r.step != nil && r.step.whyEnding() != ""; errors.Is(err, errTerminated) {
+		return nil // a worker that is told to stop has not failed
 	}
-}
-
-// abortUnformed spares the other nodes the join timeout.
-func (r *remote) abortUnformed(ctx context.Context, why string) {
-	if job, err := r.local.Client.Job(ctx, *r.Launcher.JobID); err == nil && job.State == api.Forming && job.Generation == 1 {
-		r.abort(ctx, why)
-	}
+	return err
 }

@@ -1,9 +1,11 @@
 package hosts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -11,22 +13,41 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nsd/nsd/internal/launch/private"
 	"github.com/nsd/nsd/internal/launch/proc"
-	"github.com/nsd/nsd/internal/launch/run"
 )
 
-// slowStart is when the starter says which hosts it waits for.
-const slowStart = 5 * time.Second
+const (
+	// slowStart is when the starter says which hosts it waits for.
+	slowStart = 5 * time.Second
+	// workerStart is when it gives up on those of a worker, which has no join timeout.
+	workerStart = 10 * time.Minute
+)
 
 // Config describes a job on many hosts.
 type Config struct {
-	Hosts      []Host
-	Reach      Reach
-	Version    string // of nsd, which the hosts must have too
-	Connection Connection
-	// Launcher is what every host runs, with that host's slots and IP.
-	Launcher run.Spec
-	Files    proc.Files // the starter's
+	Hosts   []Host
+	Reach   Reach
+	Version string // of nsd, which the hosts must have too
+	Target  private.Target
+	// Launcher is what every host runs, with that host's IP, and its slots if it has any.
+	Launcher
+	Files proc.Files // the starter's
+}
+
+func (c Config) job() string {
+	if c.Work != nil {
+		return c.Work.Job
+	}
+	return c.Run.Job
+}
+
+// needed is how many hosts the job cannot do without.
+func (c Config) needed() int {
+	if c.Work != nil {
+		return 1
+	}
+	return int(c.Run.MinNodes)
 }
 
 // A starter is the command that the user has typed.
@@ -42,8 +63,8 @@ type starter struct {
 	unread  chan struct{} // gets one when the reader of the output has gone
 }
 
-// Run starts a launcher on each host, and prints and returns the job's outcome.
-func Run(ctx context.Context, cfg Config) error {
+// Start starts a launcher on each host, and prints and returns the job's outcome.
+func Start(ctx context.Context, cfg Config) error {
 	s := &starter{
 		Config: cfg, Console: proc.NewConsole(cfg.Files),
 		events: make(chan event, 2*len(cfg.Hosts)), signals: make(chan os.Signal, 8), unread: make(chan struct{}, 1),
@@ -58,17 +79,21 @@ func Run(ctx context.Context, cfg Config) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signal.Ignore(syscall.SIGTTIN) // in the background, a terminal's input ends instead of suspending us
 
+	s.Reach.begin(s)
 	err := s.start(ctx)
 	if err == nil {
 		err = s.follow()
 	}
 	s.hangUpAll()
-	return s.Close(stopping, err)
+	return s.Close(stopping, s.Reach.end(ctx, stopping, s, err))
 }
 
 // start creates the job once every host is ready, and tells the launchers to join it.
 func (s *starter) start(ctx context.Context) error {
-	kind, input := openInput(s.Files.Stdin)
+	kind, input := noInput, io.Reader(nil)
+	if s.Run != nil {
+		kind, input = openInput(s.Files.Stdin)
+	}
 	if err := s.dialAll(ctx, kind); err != nil {
 		return err
 	}
@@ -79,18 +104,33 @@ func (s *starter) start(ctx context.Context) error {
 	if _, err := s.ask(s.links, order{}); err != nil {
 		return err
 	}
-	if _, err := s.ask(s.links, order{Connect: true}); err != nil {
-		return err
-	}
-	created, err := s.askFirst(order{Create: true})
+	job, err := s.openJob()
 	if err != nil {
 		return err
 	}
-	s.sendAll(order{Join: &created.Job})
+	for i, l := range s.links {
+		l.send(order{Join: &job, Spare: s.Run != nil && i >= int(s.Run.MaxNodes)})
+	}
 	if kind > fileInput {
 		go s.first.sendInput(input)
 	}
 	return nil
+}
+
+// openJob has the first host open the cluster, which may thus be in that host's launcher.
+func (s *starter) openJob() (uint32, error) {
+	opened, err := s.askFirst(order{Open: true})
+	if err != nil {
+		return 0, err
+	}
+	if _, err := s.ask(s.links[1:], order{Use: opened.Others}); err != nil || s.Work != nil {
+		return 0, err
+	}
+	created, err := s.askFirst(order{Create: true})
+	if err != nil {
+		return 0, err
+	}
+	return created.Job, nil
 }
 
 func (s *starter) dialAll(ctx context.Context, input inputKind) error {
@@ -102,14 +142,19 @@ func (s *starter) dialAll(ctx context.Context, input inputKind) error {
 	if err != nil {
 		return err
 	}
-	env, firstRank := sharedEnvironment(), 0
+	firstRank := 0
 	for i, h := range s.Hosts {
+		own := setup{Launcher: s.launcher(i, firstRank), Host: h.Name, Target: s.Target, Dir: dir, Input: input}
+		own.Target.Host = h.IP
+		s.Reach.prepare(&own)
+		// Over ssh, another starter may add hosts to a job that has room or spares.
+		own.OwnsJob = s.Run != nil && (own.Run.Rank != nil || own.Step != nil && int(s.Run.MaxNodes) <= len(s.Hosts))
 		ctx, hangUp := context.WithCancel(ctx)
 		l := &link{
 			host: h, dialer: dialer, console: s.Console, events: s.events, hangUp: hangUp,
 			orders: make(chan order, 16), tookInput: make(chan struct{}, 1), closed: make(chan struct{}),
 		}
-		go l.run(ctx, setup{Host: h.Name, Dir: dir, Env: env, Input: input, Launcher: s.launcher(i, firstRank)}, s.Connection)
+		go l.run(ctx, own)
 		s.links, input, firstRank = append(s.links, l), noInput, firstRank+h.Slots
 	}
 	s.first = s.links[0]
@@ -117,17 +162,23 @@ func (s *starter) dialAll(ctx context.Context, input inputKind) error {
 }
 
 // launcher returns what a host runs. If the job has just these hosts, their ranks follow their order.
-func (s *starter) launcher(host, firstRank int) run.Spec {
-	spec := s.Launcher
-	spec.Procs, spec.IP = uint32(s.Hosts[host].Slots), s.Hosts[host].IP
+func (s *starter) launcher(index, firstRank int) Launcher {
+	h := s.Hosts[index]
+	if s.Work != nil {
+		spec := *s.Work
+		spec.Slots = cmp.Or(h.Slots, spec.Slots)
+		return Launcher{Work: &spec}
+	}
+	spec := *s.Run
+	spec.Procs, spec.IP = uint32(h.Slots), h.IP
 	if spec.MinNodes == spec.MaxNodes && int(spec.MinNodes) == len(s.Hosts) {
-		spec.Rank = new(uint32(host))
+		spec.Rank = new(uint32(index))
 		if spec.MPIExec != nil {
 			spec.MPIExec = new(*spec.MPIExec)
 			spec.MPIExec.FirstRank = &firstRank
 		}
 	}
-	return spec
+	return Launcher{Run: &spec}
 }
 
 // askFirst asks one host after another, until one has answered.
@@ -145,7 +196,11 @@ func (s *starter) ask(links []*link, o order) (last *answer, _ error) {
 	for _, l := range waiting {
 		l.send(o)
 	}
-	slow, late := time.After(slowStart), time.After(s.Launcher.JoinTimeout)
+	limit := workerStart
+	if s.Run != nil {
+		limit = s.Run.JoinTimeout
+	}
+	slow, late := time.After(slowStart), time.After(limit)
 	for len(waiting) > 0 {
 		select {
 		case e := <-s.events:
@@ -155,14 +210,14 @@ func (s *starter) ask(links []*link, o order) (last *answer, _ error) {
 			}
 			s.links = without(s.links, e.link)
 			err := fmt.Errorf("cannot start the job on %s: %w", e.host.Name, e.err)
-			if len(s.links) < int(s.Launcher.MinNodes) || e.link == s.vital || o.Create && !errors.As(err, new(lostError)) {
+			if len(s.links) < s.needed() || e.link == s.vital || (o.Open || o.Create) && !errors.As(err, new(lostError)) {
 				return nil, err
 			}
 			s.Notef("%v; going on without it", err)
 		case <-slow:
 			s.Notef("waiting for %s", names(waiting))
 		case <-late:
-			return nil, fmt.Errorf("cannot start the job on %s: no answer within the join timeout of %v", names(waiting), s.Launcher.JoinTimeout)
+			return nil, fmt.Errorf("cannot start the job on %s: no answer within the join timeout of %v", names(waiting), limit)
 		case sig := <-s.signals:
 			if asksToStop(sig) {
 				return nil, errors.New("stopped before the job was started")
@@ -183,7 +238,7 @@ func (s *starter) hangUpAll() {
 	for _, l := range s.links {
 		l.hangUp()
 	}
-	for late := time.After(3 * hangUpTime); len(s.links) > 0; {
+	for late := time.After(hangUpTime + 2*time.Second); len(s.links) > 0; {
 		select {
 		case e := <-s.events:
 			if e.answer == nil {

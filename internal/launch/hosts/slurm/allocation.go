@@ -23,6 +23,7 @@ type Allocation struct {
 	// NoKill is false if the loss of any node seems to end the job. Slurm has no query for that.
 	NoKill bool
 
+	binds     bool // Slurm may bind tasks to cores
 	tasks     map[string]int
 	addresses map[string]string
 }
@@ -63,7 +64,7 @@ func Current(ctx context.Context) (*Allocation, error) {
 		return nil, fmt.Errorf("Slurm's job %s is not running", id) //nolint:staticcheck // a name
 	}
 	a := &Allocation{
-		Job: job, Name: os.Getenv("SLURM_JOB_NAME"), KillWait: killWait(config),
+		Job: job, Name: os.Getenv("SLURM_JOB_NAME"), KillWait: killWait(config), binds: !noTaskPlugin.MatchString(config),
 		NoKill: job.ScriptNode == "" || hasNoKill(script, job.submitLine), tasks: headerTasks(), addresses: map[string]string{},
 	}
 	for line := range strings.Lines(nodes) {
@@ -86,8 +87,11 @@ func (a *Allocation) Address(node string) string { return cmp.Or(a.addresses[nod
 // One srun for all nodes would lose GPUs under some headers.
 func (a *Allocation) Step(node string, command ...string) *exec.Cmd {
 	args := []string{
-		"--nodes=1", "--ntasks=1", "--nodelist=" + node, "--overlap", "--cpu-bind=none", "--mpi=none",
+		"--nodes=1", "--ntasks=1", "--nodelist=" + node, "--overlap", "--mpi=none",
 		"--export=ALL", "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--quiet",
+	}
+	if a.binds { // or else srun would remark on the option
+		args = append(args, "--cpu-bind=none")
 	}
 	if gpus := a.GPUs(node); gpus > 0 {
 		args = append(args, fmt.Sprint("--gpus=", gpus))
@@ -100,7 +104,10 @@ func (a *Allocation) Step(node string, command ...string) *exec.Cmd {
 	return cmd
 }
 
-var killWaitLine = regexp.MustCompile(`(?m)^KillWait\s*= (\d+)`)
+var (
+	killWaitLine = regexp.MustCompile(`(?m)^KillWait\s*= (\d+)`)
+	noTaskPlugin = regexp.MustCompile(`(?m)^TaskPlugin\s*= (task/none|none|\(null\))$`)
+)
 
 func killWait(config string) time.Duration {
 	seconds := 30

@@ -24,7 +24,6 @@ type Job struct {
 	Restarts   int
 	Preempted  bool // it may still be in its grace time
 	TimedOut   bool
-	MayRequeue bool
 	ScriptNode string   // where its batch script runs; empty under salloc
 	Nodes      []string // without those that Slurm knows to be lost
 	gpus       map[string]int
@@ -63,7 +62,7 @@ func parseJob(text, id string) (j Job, err error) {
 		}
 	}
 	j = Job{
-		ID: id, Running: fields["JobState"] == "RUNNING" || fields["JobState"] == "SUSPENDED", MayRequeue: fields["Requeue"] == "1",
+		ID: id, Running: fields["JobState"] == "RUNNING" || fields["JobState"] == "SUSPENDED",
 		Preempted: fields["JobState"] == "PREEMPTED" || fields["PreemptTime"] != "" && fields["PreemptTime"] != "None",
 		TimedOut:  fields["Reason"] == "TimeLimit", gpus: map[string]int{}, submitLine: submitLine.FindString(record),
 	}

@@ -27,8 +27,8 @@ JobId=7 ArrayJobId=7 ArrayTaskId=2 JobName=my JobState=FAILED job
 
 func TestAJobIsPickedOutOfItsArray(t *testing.T) {
 	j, err := parseJob(array, "7")
-	got := fmt.Sprint(j.Running, j.Restarts, j.MayRequeue, " "+j.ScriptNode+" ", j.Nodes, j.gpus, err)
-	if want := "true 2 true a08 [a08 a09 a10 b7 c] map[a08:5 a09:5 a10:12 b7:3] <nil>"; got != want {
+	got := fmt.Sprint(j.Running, j.Restarts, " "+j.ScriptNode+" ", j.Nodes, j.gpus, err)
+	if want := "true 2 a08 [a08 a09 a10 b7 c] map[a08:5 a09:5 a10:12 b7:3] <nil>"; got != want {
 		t.Fatalf("got %s; want %s", got, want)
 	}
 	if _, err := parseJob(array, "1"); err == nil {
