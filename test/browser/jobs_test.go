@@ -68,6 +68,8 @@ func showsALostNode(s *fixture) {
 	s.eagerly(func() { s.sees("#summary .note.plain", "Recovered from a failure", " ago") })
 	s.counts("#summary .bad, #summary .warn, #grid .host", 0)
 	s.click("#trouble")
+	// Later steps count the active jobs. A launcher that is only killed may stay a member for its ttl.
+	check(s.t, s.nsd("job", "cancel", "train").Wait())
 }
 
 func placesAFailedRank(s *fixture) {
@@ -133,9 +135,7 @@ func listsNewestAndActive(s *fixture) {
 	s.sees("#jobs", "idle-299", "idle-50", "stuck", "healthy")
 	s.sees("#left-out", "newest 250 jobs and the active ones")
 	s.counts("#jobs a", 252)
-	if first := s.eval(`[...document.querySelectorAll("#jobs a")].slice(0, 4).map(a => a.innerText)`); first != "stuck,healthy,idle-299,idle-298" {
-		s.t.Errorf("the list begins with %s", first)
-	}
+	s.until(`[...document.querySelectorAll("#jobs a")].slice(0, 4).map(a => a.innerText) == "stuck,healthy,idle-299,idle-298"`)
 
 	s.types("#filter", " IDLE-29 open")
 	s.counts("#jobs a", 10)
