@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/internal/state"
 )
 
 func TestValuesAreBytesUnderAnyKey(t *testing.T) {
@@ -93,4 +95,22 @@ func TestWaitForAKeyEndsWithItsGeneration(t *testing.T) {
 	n.do("POST /v1/jobs/0/reform", `{"generation":1}`).ok()
 	n.do("GET /v1/jobs/0/meta/absent?generation=1&wait=10m", "").fails(api.Conflict, "generation 2")
 	n.do("GET /v1/jobs/0/meta/there?generation=1&wait=10m", "").is("v")
+}
+
+// A server of the last release would not know the fields.
+func TestAddsAndDeletesNameAMemberFromFormat3On(t *testing.T) {
+	n := start(t, setup{})
+	must(n.Submit(t.Context(), fsm.Command{Ops: []api.Op{state.Upgrade{Format: 2}}}))
+	n.do("POST /v1/jobs", "").ok()
+	n.do("PUT /v1/jobs/0/members/a", "").ok()
+	n.do("PUT /v1/jobs/0/members/a", `{"replace":true}`).ok()
+	writes := []string{"POST /v1/jobs/0/meta/k?add=1&", "DELETE /v1/jobs/0/meta/k?", "DELETE /v1/jobs/0/meta?prefix=&"}
+	for _, line := range writes {
+		n.do(line+"owner=a&incarnation=2", "").fails(api.Conflict, "upgrade")
+	}
+	must(n.Submit(t.Context(), fsm.Command{Ops: []api.Op{state.Upgrade{Format: 3}}}))
+	for _, line := range writes {
+		n.do(line+"owner=a&incarnation=1", "").fails(api.Fenced, "")
+		n.do(line+"owner=a&incarnation=2", "").ok()
+	}
 }
