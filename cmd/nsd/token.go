@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"os"
 	"time"
 
 	"github.com/nsd/nsd/api"
@@ -25,7 +26,7 @@ func (tokenCmd) Help() string {
 
 Examples:
 
-	(umask 077; nsd token create vision-ci --namespace vision > vision-ci.token)
+	nsd token create vision-ci --namespace vision > vision-ci.token
 	nsd token revoke vision-ci`
 }
 
@@ -55,8 +56,17 @@ func (c *tokenCreateCmd) Run(ctx context.Context, noun *tokenCmd, cl *client.Cli
 	if err != nil {
 		return err
 	}
+	keepPrivate(os.Stdout)
 	out.row(createdToken{token, secret}, secret)
 	return nil
+}
+
+// keepPrivate closes a file that the usual umask has left open to everyone. One that
+// only its group can read was meant to be shared.
+func keepPrivate(f *os.File) {
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Mode()&0o004 != 0 && f.Chmod(0o600) != nil {
+		notef("nsd: warning: every user can read the file that holds the secret")
+	}
 }
 
 func (c *tokenCreateCmd) access() api.Access {
