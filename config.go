@@ -106,7 +106,7 @@ func (c Config) checkAddresses() error {
 		return err
 	}
 	if c.AdvertiseRaft == "" && isWildcard(c.Raft) {
-		return fmt.Errorf("--raft %s does not say where others reach this node; add --advertise-raft HOST:PORT", c.Raft)
+		return fmt.Errorf("--raft %s does not say where others reach this server; add --advertise-raft HOST:PORT", c.Raft)
 	}
 	return cmp.Or(checkAdvertised("--advertise-http", c.AdvertiseHTTP), checkAdvertised("--advertise-raft", c.AdvertiseRaft))
 }
@@ -127,7 +127,7 @@ func checkAdvertised(flag, addr string) error {
 		return err
 	}
 	if isWildcard(addr) || strings.HasSuffix(addr, ":0") {
-		return fmt.Errorf("%s: nobody can connect to %s; give the node's host and port", flag, addr)
+		return fmt.Errorf("%s: nobody can connect to %s; give the server's host and port", flag, addr)
 	}
 	return nil
 }
@@ -140,7 +140,7 @@ func (c Config) checkPeers() error {
 		return errors.New("--peers founds a cluster and --join enters one; give only one of them")
 	}
 	if _, listed := c.Peers[c.ID]; !listed {
-		return fmt.Errorf("--peers does not list this node, %q; list every founder, or set --id", c.ID)
+		return fmt.Errorf("--peers does not list this server, %q; list every founder, or set --id", c.ID)
 	}
 	owners := map[string]string{}
 	for _, id := range slices.Sorted(maps.Keys(c.Peers)) {

@@ -27,7 +27,7 @@ import (
 // drainTime is how long requests in flight may take when a server stops.
 const drainTime = 5 * time.Second
 
-// A Server is one running node.
+// A Server is one running server.
 type Server struct {
 	httpAddr, raftAddr string
 	certs              *certs // nil without TLS
@@ -81,7 +81,7 @@ func Start(cfg Config) (*Server, error) {
 	})
 	go func() {
 		<-s.Done()
-		_ = s.Close() // a failed node must turn clients away; its owner gets the error from its own call
+		_ = s.Close() // a failed server must turn clients away; its owner gets the error from its own call
 	}()
 	return s, nil
 }

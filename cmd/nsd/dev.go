@@ -67,7 +67,7 @@ func (c *devCmd) serve(ctx context.Context, log io.Writer) error {
 		err = c.watch(ctx, log, servers)
 	}
 	stop()                     // a second signal ends the process at once
-	level.Set(slog.LevelError) // the nodes would warn of each other's going
+	level.Set(slog.LevelError) // the servers would warn of each other's going
 	var closing errgroup.Group
 	for _, server := range servers {
 		closing.Go(server.Close)
@@ -77,7 +77,7 @@ func (c *devCmd) serve(ctx context.Context, log io.Writer) error {
 
 func (c *devCmd) portFile() string { return filepath.Join(c.DataDir, "port") }
 
-// checkPort refuses other ports than last time, at which the nodes would look for
+// checkPort refuses other ports than last time, at which the servers would look for
 // each other in vain.
 func (c *devCmd) checkPort() error {
 	if last, err := lines.ReadFile(c.portFile(), 1); err == nil && len(last) > 0 && string(last) != fmt.Sprint(c.Port) {
@@ -142,7 +142,7 @@ func (c *devCmd) watch(ctx context.Context, log io.Writer, servers []*nsd.Server
 	return nil
 }
 
-// upgrade raises the format of data that an older release left. All nodes run this one.
+// upgrade raises the format of data that an older release left. All servers run this one.
 func upgrade(ctx context.Context, server *nsd.Server) error {
 	cl, err := client.New(client.Config{Addrs: []string{server.HTTPAddr()}})
 	if err != nil {

@@ -36,7 +36,7 @@ func TestValidate(t *testing.T) {
 		{nsd.Config{Raft: "0.0.0.0:1", Insecure: true}, "--advertise-raft"},
 		{nsd.Config{AdvertiseHTTP: "0.0.0.0:1"}, "nobody can connect"},
 		{nsd.Config{Join: "a.test:1,,"}, "--join"},
-		{nsd.Config{Peers: peers{"b": "b.test:1"}}, "does not list this node"},
+		{nsd.Config{Peers: peers{"b": "b.test:1"}}, "does not list this server"},
 		{nsd.Config{Peers: peers{"a": "a.test:1", "b": "a.test:1"}}, "to both"},
 		{nsd.Config{Peers: peers{"a": "a.test:1"}, Join: "b.test:1"}, "only one"},
 	} {

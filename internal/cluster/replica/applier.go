@@ -22,7 +22,7 @@ type applier struct {
 	logBytes    atomic.Int64  // applied since the last snapshot
 	restored    atomic.Uint64 // the index of the last snapshot that was restored
 	grew        chan struct{} // wakes compact
-	// listed says that a committed configuration has had this node, if only with no
+	// listed says that a committed configuration has had this server, if only with no
 	// vote. The latest one proves nothing, as an election may overrule it.
 	listed atomic.Bool
 }

@@ -44,7 +44,7 @@ func (l *leadership) admit(ctx context.Context, a joinRequest) error {
 		return errAlone(l.r.self, s)
 	case known && listed.address() != s.address() && l.runsAsListed(ctx, listed):
 		return api.Conflict.Errorf("the server %q is running at %s, and this data folder is a copy of its own; "+
-			"start this node with an empty one and another --id", s.name(), listed.Raft)
+			"start this server with an empty one and another --id", s.name(), listed.Raft)
 	}
 	// The request may be an old one, so the server says how it is now.
 	switch now, err := l.r.reportOf(ctx, s); {
@@ -92,7 +92,7 @@ func (l *leadership) removeReplaced(ctx context.Context, s server) error {
 			continue
 		}
 		if _, err := l.r.reportOf(ctx, old); err == nil {
-			return api.Conflict.Errorf("the server %q is running at %s; give this node another --id, or stop that one",
+			return api.Conflict.Errorf("the server %q is running at %s; give this server another --id, or stop that one",
 				old.name(), old.Raft)
 		}
 		if err := l.removeServer(ctx, old); err != nil {

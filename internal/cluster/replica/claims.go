@@ -11,7 +11,7 @@ import (
 )
 
 // claims keeps empty claims out of the log. A new task wakes a worker on every
-// node, and all but one of them lose the race.
+// server, and all but one of them lose the race.
 type claims struct {
 	mu    sync.Mutex
 	byJob map[claimedJob]*pendingClaims

@@ -20,7 +20,7 @@ var (
 	errNotLeader = api.Unavailable.Errorf("the leader has changed; retry")
 )
 
-// A leaderCall is something that only the leader can do, and any node can ask for.
+// A leaderCall is something that only the leader can do, and any server can ask for.
 type leaderCall[Request, Reply any] struct {
 	name   string
 	handle func(*leadership, context.Context, Request) (Reply, error)
@@ -107,7 +107,7 @@ func atLeader[Reply any](ctx context.Context, r *Replica, repeatable bool, try f
 	}
 }
 
-// handleCalls sets up all that this node answers for the others.
+// handleCalls sets up all that this server answers for the others.
 func (r *Replica) handleCalls() {
 	submitCall.serve(r)
 	readIndexCall.serve(r)

@@ -11,7 +11,7 @@ import (
 // heartbeatWait is how long a heartbeat waits for Raft's main loop.
 const heartbeatWait = electionTimeout / 10
 
-var errBusy = errors.New("this node is busy")
+var errBusy = errors.New("this server is busy")
 
 // Consumer returns the messages for Raft's main loop.
 func (t *transport) Consumer() <-chan raft.RPC { return t.inbox }

@@ -76,7 +76,7 @@ func (t *transport) receiveSnapshot(rpc raft.RPC, req *raft.InstallSnapshotReque
 	}()
 }
 
-// holds reports whether this node has a committed entry, and so all before it.
+// holds reports whether this server has a committed entry, and so all before it.
 func (t *transport) holds(index, term uint64) bool {
 	entry, ok := t.r.entryAt(index)
 	return index <= t.r.raft.AppliedIndex() || ok && entry.Term == term

@@ -26,7 +26,7 @@ func newMetrics() *metrics {
 		snapshotSeconds: histogram("nsd_snapshot_duration_seconds", "Time to take a snapshot and trim the log.", 0.004),
 		batchCommands:   histogram("nsd_batch_commands", "Requests in one log entry.", 1),
 		elections: prometheus.NewCounter(prometheus.CounterOpts{
-			Name: "nsd_elections_total", Help: "Times that this node has learned of a leader.",
+			Name: "nsd_elections_total", Help: "Times that this server has learned of a leader.",
 		}),
 	}
 }
@@ -43,8 +43,8 @@ func (m *metrics) register(r *Replica) {
 }
 
 var (
-	hasLeaderDesc   = gaugeDesc("nsd_has_leader", "1 if this node knows a leader.")
-	isLeaderDesc    = gaugeDesc("nsd_is_leader", "1 if this node leads.")
+	hasLeaderDesc   = gaugeDesc("nsd_has_leader", "1 if this server knows a leader.")
+	isLeaderDesc    = gaugeDesc("nsd_is_leader", "1 if this server leads.")
 	differDesc      = gaugeDesc("nsd_servers_differ", "1 if the servers' hashes differed when this server last compared them.")
 	serversDesc     = gaugeDesc("nsd_servers", "Servers that this one lists, with or without a vote.")
 	termDesc        = gaugeDesc("nsd_term", "The Raft term.")

@@ -118,7 +118,7 @@ func (l *leadership) monitorMembers() {
 	close(m.begun)
 
 	for more := false; more || pause(l.ctx, sweepGap); {
-		// Silence counts only up to a moment at which this node is known to have led.
+		// Silence counts only up to a moment at which this server is known to have led.
 		nowMs, watching := m.step()
 		more = watching && l.confirm(l.ctx) == nil && l.sweep(nowMs)
 	}

@@ -13,7 +13,7 @@ const (
 )
 
 // A quotaCheck is the leader's judgement of whether new data fits. It goes into each
-// entry, so that all nodes refuse the same writes.
+// entry, so that all servers refuse the same writes.
 type quotaCheck struct {
 	checked     time.Time
 	free, total int64

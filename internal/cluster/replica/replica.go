@@ -1,8 +1,8 @@
 // Package replica keeps a [fsm.Machine] in step with its cluster through Raft.
 //
-// Any node takes any request. A write goes to the leader, joins the next log
+// Any server takes any request. A write goes to the leader, joins the next log
 // entry and is answered once that is applied. A read asks the leader how far the
-// log has come, and is served here when this node has come as far.
+// log has come, and is served here when this server has come as far.
 package replica
 
 import (
@@ -93,9 +93,9 @@ type Replica struct {
 	running sync.WaitGroup
 }
 
-var errClosed = errors.New("the node is stopping")
+var errClosed = errors.New("the server is stopping")
 
-// Start opens the data folder and takes up the node's part in its cluster. It
+// Start opens the data folder and takes up the server's part in its cluster. It
 // does not wait for the other servers.
 func Start(cfg Config) (*Replica, error) {
 	cfg.maxFormat = cmp.Or(cfg.maxFormat, record.Format)
@@ -126,7 +126,7 @@ func Start(cfg Config) (*Replica, error) {
 	r.metrics.register(r)
 	r.handleCalls()
 	r.net.Start()
-	// A failed node must fall silent at once, so that another takes over.
+	// A failed server must fall silent at once, so that another takes over.
 	context.AfterFunc(r.ctx, func() {
 		r.cutOff.trip()
 		if r.Err() != nil {
@@ -198,7 +198,7 @@ func (r *Replica) startRaft() (err error) {
 	return err
 }
 
-// halt stops the node and never returns. Raft must not learn of a failed write
+// halt stops the server and never returns. Raft must not learn of a failed write
 // or apply: it would panic, or go on as if nothing had happened.
 func (r *Replica) halt(err error) {
 	r.stop(err)
@@ -208,7 +208,7 @@ func (r *Replica) halt(err error) {
 // Fail stops the replica for a reason that its owner met.
 func (r *Replica) Fail(err error) { r.stop(err) }
 
-// Machine returns the node's own copy of the state.
+// Machine returns the server's own copy of the state.
 func (r *Replica) Machine() *fsm.Machine { return r.machine }
 
 // Done is closed when the replica has failed or is being closed.

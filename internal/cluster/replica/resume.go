@@ -10,7 +10,7 @@ import (
 )
 
 // Raft forgets at a restart what was committed, and applies nothing past the
-// snapshot until there is a leader. A node that is left alone should still answer
+// snapshot until there is a leader. A server that is left alone should still answer
 // from what it held, so it notes now and then how far it had come.
 const saveCommitGap = 2 * time.Second
 
@@ -36,7 +36,7 @@ func (r *Replica) resume() error {
 	return err
 }
 
-// saveCommitIndex saves the applied index while the node runs, and when it is closed.
+// saveCommitIndex saves the applied index while the server runs, and when it is closed.
 func (r *Replica) saveCommitIndex() {
 	for noted, running := r.machine.Index(), true; running; {
 		running = pause(r.ctx, saveCommitGap)

@@ -28,7 +28,7 @@ func (rs *rounds) init() {
 	rs.asking = map[raft.ServerID]bool{}
 }
 
-// confirm returns nil if this node was still the leader at some time after the call.
+// confirm returns nil if this server was still the leader at some time after the call.
 func (l *leadership) confirm(ctx context.Context) error {
 	if err := l.r.confirmOwner(ctx); err != nil {
 		return err
@@ -52,7 +52,7 @@ func (l *leadership) confirm(ctx context.Context) error {
 }
 
 // startRound has every server asked anew. It may be called only once the
-// leadership has opened, which proves that the term is this node's.
+// leadership has opened, which proves that the term is this server's.
 func (l *leadership) startRound() uint64 {
 	servers := l.r.servers()
 	rs := &l.rounds
@@ -65,7 +65,7 @@ func (l *leadership) startRound() uint64 {
 			go l.keepAsking(s)
 		}
 	}
-	if l.r.raft.CurrentTerm() == l.term { // this node has voted for no other
+	if l.r.raft.CurrentTerm() == l.term { // this server has voted for no other
 		rs.record(servers, l.r.self.ID, rs.begun)
 	}
 	return rs.begun

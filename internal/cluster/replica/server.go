@@ -59,7 +59,7 @@ func (s server) reply() api.Server {
 // A serverList is the servers of a configuration.
 type serverList []server
 
-// servers returns the latest configuration that this node has, by name.
+// servers returns the latest configuration that this server has, by name.
 func (r *Replica) servers() serverList {
 	listed := r.raft.GetConfiguration().Configuration().Servers
 	servers := make(serverList, len(listed))
@@ -134,7 +134,7 @@ func gather[Reply any](servers serverList, ask func(server) (Reply, error)) map[
 	return answers
 }
 
-// isQuorum reports whether this node is the only voter.
+// isQuorum reports whether this server is the only voter.
 func (r *Replica) isQuorum() bool {
 	return r.servers().margin(func(s server) bool { return s.ID == r.self.ID }) >= 0
 }

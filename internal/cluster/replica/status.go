@@ -27,7 +27,7 @@ type report struct {
 	Format    int // the highest that it reads
 }
 
-// Status returns this node's own view, which needs no quorum.
+// Status returns this server's own view, which needs no quorum.
 func (r *Replica) Status() api.Status {
 	v := r.view.Load()
 	status := api.Status{
@@ -50,7 +50,7 @@ func (r *Replica) Status() api.Status {
 	return status
 }
 
-// ClusterID is empty until the node has found its cluster.
+// ClusterID is empty until the server has found its cluster.
 func (r *Replica) ClusterID() string { return r.joiner.identity.Load().Cluster }
 
 func (r *Replica) role(v *view) api.NodeState {

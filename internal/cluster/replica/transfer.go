@@ -15,7 +15,7 @@ func (r *Replica) Transfer(ctx context.Context, name string) (string, error) {
 	return transferCall.do(ctx, r, name != "", name)
 }
 
-// Leave prepares the node to stop: it takes no more turns, and hands over the
+// Leave prepares the server to stop: it takes no more turns, and hands over the
 // lead if it has it and someone can take it.
 func (r *Replica) Leave() {
 	r.leaving.Store(true)

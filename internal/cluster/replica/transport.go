@@ -21,7 +21,7 @@ const (
 	redialPause = 25 * time.Millisecond
 )
 
-var errStalled = errors.New("this node's disk is stalled")
+var errStalled = errors.New("this server's disk is stalled")
 
 // transport is Raft's network transport with its traps taken out. It embeds the
 // concrete type, since hiding RequestPreVote would turn pre-vote off.
@@ -91,7 +91,7 @@ func (t *transport) TimeoutNow(id raft.ServerID, to raft.ServerAddress,
 	return fresh(func() error { return t.NetworkTransport.TimeoutNow(id, to, req, resp) })
 }
 
-// appendOnce is silent while the disk is stalled, so that another node takes
+// appendOnce is silent while the disk is stalled, so that another server takes
 // over: Raft's heartbeats would go on without it.
 func (t *transport) appendOnce(id raft.ServerID, to raft.ServerAddress,
 	req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse,
@@ -174,7 +174,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress,
 	return t.NetworkTransport.InstallSnapshot(id, to, req, resp, data)
 }
 
-// insist repeats a call for as long as this node leads in term and lists the
+// insist repeats a call for as long as this server leads in term and lists the
 // server. If Raft saw the failures it would back off for up to ten seconds, and
 // a restarted follower would look healthy and be sent nothing.
 func (t *transport) insist(id raft.ServerID, to raft.ServerAddress, term uint64, call func() error) error {

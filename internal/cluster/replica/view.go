@@ -12,11 +12,11 @@ import (
 // leader that has been replaced.
 const lateAnswers = time.Second
 
-// A view is who leads in one term, as far as this node knows.
+// A view is who leads in one term, as far as this server knows.
 type view struct {
 	leader server // zero if nobody does
 	term   uint64
-	lead   *leadership // set if this node does
+	lead   *leadership // set if this server does
 
 	ctx     context.Context // ends when the view does
 	end     context.CancelFunc
@@ -91,7 +91,7 @@ func (r *Replica) refreshView() *view {
 	return v
 }
 
-// LeaderHTTP returns the leader's HTTP address if another node leads.
+// LeaderHTTP returns the leader's HTTP address if another server leads.
 func (r *Replica) LeaderHTTP() string {
 	if v := r.view.Load(); v.lead == nil {
 		return v.leader.HTTP
@@ -99,7 +99,7 @@ func (r *Replica) LeaderHTTP() string {
 	return ""
 }
 
-// CutOff returns a channel that is closed once the node has known no leader for
+// CutOff returns a channel that is closed once the server has known no leader for
 // as long as a request is held, or has stopped.
 func (r *Replica) CutOff() <-chan struct{} {
 	r.cutOff.mu.Lock()

@@ -33,7 +33,7 @@ var submitCall = leaderCall[submission, []byte]{"submit",
 }
 
 // Submit applies a command. It returns once a majority of the servers has synced
-// it to disk, though this node may not have applied it yet.
+// it to disk, though this server may not have applied it yet.
 func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error) {
 	if err := r.checkFormat(ctx, c); err != nil {
 		return fsm.Outcome{}, err

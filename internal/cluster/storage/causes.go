@@ -60,7 +60,7 @@ func (d *disk) explain(action string, err error) error {
 	}
 	advice := Advice(err)
 	if errors.Is(err, record.ErrDamaged) && !errors.Is(err, record.ErrNewer) {
-		advice = "if the other servers have a quorum, move the folder away and start this node again, " +
+		advice = "if the other servers have a quorum, move the folder away and start this server again, " +
 			"and it copies their state; if not, restore a backup"
 	}
 	return fault{fmt.Errorf("data folder %s: cannot %s: %w; %s", d.dir, action, err, advice)}

@@ -12,15 +12,15 @@ import (
 
 const identityKey = "identity"
 
-// An Identity says who a node is. It is stored with the log and the votes, so a
-// node that loses those is new to its cluster, and cannot vote twice.
+// An Identity says who a server is. It is stored with the log and the votes, so a
+// server that loses those is new to its cluster, and cannot vote twice.
 type Identity struct {
 	Name     string `codec:"name"`
 	Instance string `codec:"instance"` // random, and new with each empty folder
-	Cluster  string `codec:"cluster"`  // empty until the node has found one
-	// Founders is the first entry of the cluster's log, if this node is one of them.
+	Cluster  string `codec:"cluster"`  // empty until the server has found one
+	// Founders is the first entry of the cluster's log, if this server is one of them.
 	Founders []byte `codec:"founders"`
-	// Admitted says that the node has been a voter. If its cluster no longer lists
+	// Admitted says that the server has been a voter. If its cluster no longer lists
 	// it, it was removed, and must not join again by itself.
 	Admitted bool `codec:"admitted"`
 	// Format, if not 0, is the format that all founders read. The first leader
@@ -28,7 +28,7 @@ type Identity struct {
 	Format int `codec:"format,omitempty"`
 }
 
-// ID returns the node's ID in Raft.
+// ID returns the server's ID in Raft.
 func (id Identity) ID() raft.ServerID { return raft.ServerID(id.Name + "/" + id.Instance) }
 
 // RandomID returns a new instance or cluster ID.

@@ -26,7 +26,7 @@ type Replayer interface {
 	Replay(index, term uint64, entry []byte) error
 }
 
-// Read gives an empty machine the state in a stopped node's folder, and changes
+// Read gives an empty machine the state in a stopped server's folder, and changes
 // nothing. Entries past its saved commit index may have been acknowledged, so all
 // are applied, up to the index before unless that is 0. The state may lack what only
 // the others have, and hold a last entry that they lack.
@@ -47,7 +47,7 @@ func Read(dir string, before uint64, machine Replayer) error {
 
 func openStopped(dir string) (*Store, error) {
 	if _, err := os.Stat(filepath.Join(dir, formatFile)); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is not a node's data folder; give the folder that holds %s", dir, dbFile)
+		return nil, fmt.Errorf("%s is not a server's data folder; give the folder that holds %s", dir, dbFile)
 	}
 	return open(dir, true)
 }

@@ -26,7 +26,7 @@ var native = binary.NativeEndian
 
 // pages checks a bbolt file before bbolt trusts it. bbolt has no checksums on its
 // tree: at a damaged one it loops, panics on a goroutine of its own, or quietly
-// shows fewer keys, and a node that forgets an entry or a vote must not take part.
+// shows fewer keys, and a server that forgets an entry or a vote must not take part.
 type pages struct {
 	file io.ReaderAt
 	size uint64 // of one page

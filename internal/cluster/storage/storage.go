@@ -1,4 +1,4 @@
-// Package storage keeps a node's data folder: its identity, the Raft log and
+// Package storage keeps a server's data folder: its identity, the Raft log and
 // votes in bbolt, and the latest snapshot.
 package storage
 
