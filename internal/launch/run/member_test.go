@@ -15,12 +15,12 @@ import (
 // member with the same ID, host and pid offers holderPort. It returns both members.
 func registerBeside(t *testing.T, holderPort string) (own, holder api.Member) {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), testcluster.Patience)
-	defer cancel()
 	j := &job{
 		spec: JobSpec{Job: "j", MinNodes: 2, MaxNodes: 2, TTL: new(time.Hour)},
 		self: node{defaultID("host"), "host"}, client: testcluster.Start(t, 1).Client(), notef: t.Logf,
 	}
+	ctx, cancel := context.WithTimeout(t.Context(), testcluster.Patience)
+	defer cancel()
 	errFind := j.findFirst(ctx)
 	s, errEnter := j.client.Enter(ctx, api.Register{Job: j.id(), ID: j.self.id, Host: "host", Data: &holderPort})
 	m := &member{spec: NodeSpec{Procs: 1}, job: j, setWill: func([]byte) {}}
