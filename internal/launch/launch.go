@@ -15,7 +15,7 @@ import (
 // RetryPause is the time between two tries of a call.
 const RetryPause = 200 * time.Millisecond
 
-// CommandKey, in a job's metadata, stands for the first node's command. So it also marks a job as no sweep.
+// CommandKey is where a job's metadata holds a digest of the first node's command. So it also marks a job as no sweep.
 const CommandKey = "nsd/command"
 
 // A Notef tells the user something, and does not block.
