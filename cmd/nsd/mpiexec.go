@@ -20,7 +20,7 @@ type mpiexecCmd struct {
 
 const mpiexecHelp = `Usage: nsd mpiexec [OPTION...] PROGRAM [ARG...] [: -n M PROGRAM [ARG...]]...
 
-Run an MPI program that was built with MPICH, Intel MPI or MVAPICH.
+Run an MPI program that was built with Open MPI, MPICH, Intel MPI or MVAPICH.
 
 This is nsd run --framework mpi with the MPI standard's command line. It needs no --job, restarts
 nothing unless --max-restarts is given, and exits with the code of the first rank that fails. Through
