@@ -113,5 +113,5 @@ def test_torchrun_outlasts_a_refused_token(team, caplog, request, monkeypatch):
 def test_what_a_server_does_not_know_names_the_upgrade(team):
     cluster = team.client()._cluster
     for method, path, body in [("GET", "/novel", None), ("POST", "/tags", {"novel": 1})]:
-        with pytest.raises(errors.Conflict, match="nsd cluster upgrade.*novel"):
+        with pytest.raises(errors.Conflict, match=r"nsd cluster upgrade.*novel"):
             cluster.json(method, path, body)
