@@ -152,7 +152,7 @@ func (m *mpiGeneration) serve(w *mpi.World, processes []*Process) error {
 		maps.Copy(p.Env, conn.Variables())
 		maps.Copy(p.Env, m.pmix.Offer(r))
 		p.OnExit = func(err error) error {
-			if running.Add(-1) == 0 {
+			if running.Add(-1) == 0 && w.Spawned { // a job may spawn without end
 				m.pmix.Forget(w)
 			}
 			if conn.Close(); r.Exited(err == nil) {
