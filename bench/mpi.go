@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,11 +16,25 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// Debian's names for MPICH's compiler and its launcher.
-	mpiCompiler, hydra = "mpicc.mpich", "mpiexec.hydra"
-	hellosPerRound     = 5
-)
+const hellosPerRound = 5
+
+// An mpiLibrary is compared under nsd and under its own launcher.
+type mpiLibrary struct {
+	name, compiler, peer string
+	launcher             []string
+	target               float64
+}
+
+// openMPI is conda-forge's, in the folder where the tests look for it.
+func openMPI(name, folder string) mpiLibrary {
+	bin := filepath.Join(cmp.Or(os.Getenv("NSD_CI_TOOLS"), os.Getenv("HOME")+"/.cache/nsd-ci"), folder, "bin")
+	return mpiLibrary{name, bin + "/mpicc", "mpirun", []string{bin + "/mpirun", "--allow-run-as-root", "--oversubscribe"}, 1.1}
+}
+
+var mpiLibraries = []mpiLibrary{
+	{"MPI", "mpicc.mpich", "Hydra", []string{"mpiexec.hydra"}, 1.5}, // Debian's MPICH
+	openMPI("Open MPI 5", "openmpi5"), openMPI("Open MPI 4.1", "openmpi4"),
+}
 
 // simulatedRank does what MPI_Init does: it puts an address, passes a barrier and
 // reads the address of a rank on another node. Real ranks would spin on the cores.
@@ -41,7 +56,15 @@ func mpiSuite(ctx context.Context, b *bench) error {
 	server := b.contenders[0].(nsd)
 	return b.withCluster(ctx, server, func(c *cluster) error {
 		m := mpiBench{b, c, server.binary}
-		return errors.Join(m.hellos(ctx), m.simulatedJobs(ctx))
+		var failures []error
+		for _, library := range mpiLibraries {
+			failures = append(failures, m.hellos(ctx, library))
+		}
+		pmixRank := filepath.Join(m.dir, "pmix-rank")
+		_, err := m.output(ctx, "cc", "-O", "-o", pmixRank, "testdata/pmixrank.c")
+		return errors.Join(append(failures, err,
+			m.simulatedJobs(ctx, "simulated MPI job", "log entries of that job", "bash", "-c", simulatedRank),
+			m.simulatedJobs(ctx, "simulated Open MPI job", "log entries of the Open MPI job", pmixRank))...)
 	})
 }
 
@@ -51,18 +74,18 @@ type mpiBench struct {
 	binary  string
 }
 
-func (m mpiBench) hellos(ctx context.Context) error {
+func (m mpiBench) hellos(ctx context.Context, library mpiLibrary) error {
 	program := filepath.Join(m.dir, "mpi-hello")
 	for _, ranks := range []int{2, 4} {
-		work := fmt.Sprintf("MPI hello of %d ranks", ranks)
-		own, peer := key{work, "nsd"}, key{work, "Hydra"}
-		if m.addTarget(own, 1.5, peer); !m.wants(own, peer) {
+		work := fmt.Sprintf("%s hello of %d ranks", library.name, ranks)
+		own, peer := key{work, "nsd"}, key{work, library.peer}
+		if m.addTarget(own, library.target, peer); !m.wants(own, peer) {
 			continue
 		}
-		if _, err := m.output(ctx, mpiCompiler, "-o", program, "../test/mpi/testdata/ranks.c"); err != nil {
-			return fmt.Errorf("build the hello, with Debian's mpich and libmpich-dev: %w", err)
+		if _, err := m.output(ctx, library.compiler, "-o", program, "../test/mpi/testdata/ranks.c"); err != nil {
+			return fmt.Errorf("build the hello, with a library that docs/benchmarks.md names: %w", err)
 		}
-		launchers := map[key][]string{own: {m.binary, "mpiexec"}, peer: {hydra}}
+		launchers := map[key][]string{own: {m.binary, "mpiexec"}, peer: library.launcher}
 		for turn := range 2 * hellosPerRound * m.rounds {
 			k := []key{own, peer, peer, own}[turn%4] // so that neither is always first
 			var out string
@@ -79,12 +102,11 @@ func (m mpiBench) hellos(ctx context.Context) error {
 	return nil
 }
 
-func (m mpiBench) simulatedJobs(ctx context.Context) error {
+func (m mpiBench) simulatedJobs(ctx context.Context, run, logged string, program ...string) error {
 	type shape struct{ ranks, launchers int }
 	row := func(work string, s shape) key {
 		return key{work, fmt.Sprintf("%s ranks on %d launchers", whole(s.ranks), s.launchers)}
 	}
-	const run, logged = "simulated MPI job", "log entries of that job"
 	small, large, dense := shape{100, 10}, shape{1000, 100}, shape{1000, 10}
 	m.addTarget(row(run, large), 12, row(run, small))
 	m.addTarget(row(logged, large), 12, row(logged, small))
@@ -99,7 +121,7 @@ func (m mpiBench) simulatedJobs(ctx context.Context) error {
 				continue
 			}
 			before, errBefore := nsdStatus(ctx, leader)
-			took, err := timed(func() error { return m.simulate(ctx, s.launchers, s.ranks/s.launchers) })
+			took, err := timed(func() error { return m.simulate(ctx, s.launchers, s.ranks/s.launchers, program) })
 			after, errAfter := nsdStatus(ctx, leader)
 			if err := errors.Join(errBefore, err, errAfter); err != nil {
 				return fmt.Errorf("%s: %w", row(run, s), err)
@@ -114,13 +136,13 @@ func (m mpiBench) simulatedJobs(ctx context.Context) error {
 // simulate runs one job, from the start of its first launcher to the exit of its last.
 // The launchers give way to the servers, which would have machines of their own: a
 // leader that gets a hundredth of the cores loses its elections.
-func (m mpiBench) simulate(ctx context.Context, launchers, ranksEach int) error {
+func (m mpiBench) simulate(ctx context.Context, launchers, ranksEach int, program []string) error {
 	job := m.cluster.newName()
 	group, ctx := errgroup.WithContext(ctx)
 	for range launchers {
 		group.Go(func() error {
-			_, err := m.output(ctx, "nice", "-n", "19", m.binary, "run", "--framework=mpi", "--job", job, "--max-restarts=0", "--ttl=1m",
-				"--nodes", fmt.Sprint(launchers), "--procs-per-node", fmt.Sprint(ranksEach), "--", "bash", "-c", simulatedRank)
+			_, err := m.output(ctx, append([]string{"nice", "-n", "19", m.binary, "run", "--framework=mpi", "--job", job, "--max-restarts=0", "--ttl=1m",
+				"--nodes", fmt.Sprint(launchers), "--procs-per-node", fmt.Sprint(ranksEach), "--"}, program...)...)
 			return err
 		})
 	}
@@ -132,7 +154,8 @@ func (m mpiBench) output(ctx context.Context, args ...string) (string, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "UCX_NET_DEVICES=lo",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + m.dir, "OMPI_CC=cc", "UCX_NET_DEVICES=lo", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo",
+		"OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_oob_tcp_if_include=lo", "PRTE_MCA_if_include=lo",
 		"NSD_ADDR=" + strings.Join(addrs(m.cluster.nodes...), ","), "NSD_TIMEOUT=1m",
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
