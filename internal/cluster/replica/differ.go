@@ -59,7 +59,8 @@ func (r *Replica) contradicts(theirs *raft.Log, committed uint64) bool {
 // keepComparing compares the servers' hashes: at once if this server has come back
 // with a folder, and from time to time while it leads or they differ.
 func (r *Replica) keepComparing(cameBack bool) {
-	for cameBack && !r.compareHashes() && pause(r.ctx, time.Second) {
+	for due := cameBack; due; {
+		due = !r.compareHashes() && pause(r.ctx, time.Second)
 	}
 	for last := time.Now(); pause(r.ctx, recompareGap); {
 		due := r.view.Load().lead != nil && time.Since(last) >= compareGap
