@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/nsd/nsd/internal/launch/gpu"
 	"github.com/nsd/nsd/internal/launch/hosts/slurm"
 	"github.com/nsd/nsd/internal/launch/work"
 )
@@ -15,7 +15,7 @@ import (
 type workCmd struct {
 	poolFlags
 	Slots       *uint16       `placeholder:"N" help:"How many tasks to run at once. Default: 1."`
-	GPUs        *string       `name:"gpus" placeholder:"0,1,2,3" help:"Run a task on each of these GPUs, by setting CUDA_VISIBLE_DEVICES."`
+	GPUs        *string       `name:"gpus" placeholder:"auto|0,1,2,3" help:"Run a task on each of these GPUs, by setting CUDA_VISIBLE_DEVICES. auto is all that the worker may use."`
 	LogDir      string        `placeholder:"DIR" help:"Also write each attempt's output to DIR/JOB_ID/TASK.ATTEMPT.out and .err."`
 	TaskTimeout time.Duration `placeholder:"D" help:"Fail an attempt that takes longer. Default: no limit."`
 	Grace       time.Duration `default:"30s" help:"How long a task that is handed back has between SIGTERM and SIGKILL."`
@@ -34,7 +34,7 @@ SIGTERM stops the running tasks and hands them back. So does a second Ctrl-C; th
 
 Examples:
 
-	nsd work --job sweep --gpus 0,1,2,3 -- python train.py --model {model} --lr {lr}
+	nsd work --job sweep --gpus auto -- python train.py --model {model} --lr {lr}
 	nsd work --job sweep --slots 4 -- python train.py --lr {}`
 }
 
@@ -54,7 +54,7 @@ func (c *workCmd) Run(ctx context.Context) error {
 		return err
 	}
 	spec := work.Spec{
-		Job: c.Job, TTL: c.TTL, Slots: slots, GPUs: gpus, Args: args, LogDir: c.LogDir,
+		Job: c.Job, TTL: c.TTL, Slots: slots, GPUs: gpus, AllGPUs: c.allGPUs(), Args: args, LogDir: c.LogDir,
 		TaskTimeout: c.TaskTimeout, IdleTimeout: c.IdleTimeout, Grace: c.Grace, UntilEmpty: c.UntilEmpty,
 	}
 	if c.Slurm {
@@ -68,16 +68,15 @@ func (c *workCmd) Run(ctx context.Context) error {
 	return printed(work.Run(ctx, spec, work.Local{Client: cl, Env: env, Files: ownFiles}))
 }
 
-// gpuID matches an index or a UUID, as CUDA_VISIBLE_DEVICES takes them.
-var gpuID = regexp.MustCompile(`^(\d+|(GPU|MIG)-\S+)$`)
+func (c *workCmd) allGPUs() bool { return valueOf(c.GPUs) == "auto" }
 
 func (c *workCmd) slots() (count int, gpus []string, _ error) {
-	if c.GPUs != nil {
-		for gpu := range strings.SplitSeq(*c.GPUs, ",") {
-			if gpu = strings.TrimSpace(gpu); !gpuID.MatchString(gpu) {
-				return 0, nil, usageError{fmt.Errorf("--gpus has %q; list numbers or UUIDs, such as 0,1,2,3", gpu)}
+	if c.GPUs != nil && !c.allGPUs() {
+		for name := range strings.SplitSeq(*c.GPUs, ",") {
+			if name = strings.TrimSpace(name); !gpu.IsName(name) {
+				return 0, nil, usageError{fmt.Errorf("--gpus has %q; give auto, or list numbers or UUIDs, such as 0,1,2,3", name)}
 			}
-			gpus = append(gpus, gpu)
+			gpus = append(gpus, name)
 		}
 	}
 	switch {
@@ -85,7 +84,7 @@ func (c *workCmd) slots() (count int, gpus []string, _ error) {
 		return max(1, len(gpus)), gpus, nil
 	case *c.Slots == 0:
 		return 0, nil, usageError{errors.New("--slots must be 1 or more")}
-	case gpus != nil && int(*c.Slots) != len(gpus):
+	case c.GPUs != nil && int(*c.Slots) != len(gpus):
 		return 0, nil, usageError{errors.New("--gpus has a slot for each GPU, so leave out --slots; for two tasks on a GPU, list it twice")}
 	}
 	return int(*c.Slots), gpus, nil

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/launch/gpu"
 	"github.com/nsd/nsd/internal/launch/proc"
 )
 
@@ -48,10 +49,10 @@ func (w *worker) runTask(ctx context.Context, a api.Attempt, slot int) ([]byte, 
 		AwaitOutput: true,
 	}
 	if w.GPUs != nil {
-		cmd.Env = append(cmd.Env, "CUDA_VISIBLE_DEVICES="+w.GPUs[slot])
+		cmd.Env = append(cmd.Env, gpu.Variables(w.GPUs[slot])...)
 	}
-	if w.LogDir != "" {
-		cmd.Log = filepath.Join(w.logFolder(), fmt.Sprintf("%d.%d", a.Task, a.Attempt))
+	if w.logs != "" {
+		cmd.Log = filepath.Join(w.logs, fmt.Sprintf("%d.%d", a.Task, a.Attempt))
 	}
 	c, err := w.Start(cmd)
 	if err != nil {
@@ -69,8 +70,6 @@ func (w *worker) runTask(ctx context.Context, a api.Attempt, slot int) ([]byte, 
 	}
 	return result.data, nil
 }
-
-func (w *worker) logFolder() string { return filepath.Join(w.LogDir, fmt.Sprint(w.job)) }
 
 // classifyStartError decides what kept a command from starting: the machine, the payload or
 // the command itself.

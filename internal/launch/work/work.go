@@ -13,6 +13,8 @@ import (
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/gpu"
+	"github.com/nsd/nsd/internal/launch/jobinfo"
 	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/retry"
 )
@@ -23,6 +25,8 @@ type Spec struct {
 	TTL   *time.Duration // counts only if the job is created
 	Slots int
 	GPUs  []string // nil, or one for each slot
+	// AllGPUs replaces both by the GPUs that the worker finds it may use.
+	AllGPUs bool
 
 	Args   []string // {} stands for the payload, and {column} for a value of a row
 	LogDir string
@@ -52,6 +56,7 @@ type worker struct {
 	job     uint32
 	columns *columns
 	idle    *idleTimer
+	logs    string // the job's folder in LogDir
 }
 
 // Run serves a job's queue until the queue or a signal tells it to stop. It prints
@@ -83,6 +88,9 @@ func (w *worker) setUp() error {
 	if err := w.Open(w.onSignal); err != nil {
 		return err
 	}
+	if err := w.chooseGPUs(); err != nil {
+		return err
+	}
 	ctx := w.handingBack
 	job, err := OpenJob(ctx, w.client, w.Job, w.TTL)
 	if err != nil {
@@ -96,8 +104,21 @@ func (w *worker) setUp() error {
 		err = proc.FindProgram(w.Args[0])
 	}
 	if err == nil && w.LogDir != "" {
-		err = os.MkdirAll(w.logFolder(), 0o777)
+		w.logs = jobinfo.LogFolder(ctx, w.Notef, w.client.JobMeta(job), job, w.LogDir)
+		err = os.MkdirAll(w.logs, 0o777)
 	}
+	if err == nil {
+		jobinfo.Record(ctx, w.client.JobMeta(job), w.Args, w.logs)
+	}
+	return err
+}
+
+func (w *worker) chooseGPUs() (err error) {
+	if !w.AllGPUs {
+		return gpu.Check(w.GPUs)
+	}
+	w.GPUs, err = gpu.All()
+	w.Slots = len(w.GPUs)
 	return err
 }
 
