@@ -20,6 +20,8 @@ type PutMeta struct {
 	// Owner and Incarnation name a member of the job, with whom the key goes.
 	Owner       string `json:"owner,omitzero"       codec:"owner,omitempty"`
 	Incarnation uint64 `json:"incarnation,omitzero" codec:"incarnation,omitempty"`
+	// Lease, in place of an owner, is the lease with which the key goes.
+	Lease uint64 `json:"lease,omitzero" codec:"lease,omitempty"`
 }
 
 // OpName implements [Op].
@@ -29,6 +31,9 @@ func (PutMeta) OpName() string { return "put_meta" }
 func (op PutMeta) Validate() error {
 	if op.IfAbsent && (op.IfExists || op.IfVersion != nil) || op.IfExists && op.IfVersion != nil {
 		return BadRequest.Errorf("give only one condition: If-Match or If-None-Match")
+	}
+	if op.Lease != 0 && op.Incarnation != 0 {
+		return BadRequest.Errorf("give the key an owner or a lease, not both")
 	}
 	return cmp.Or(CheckName("key", op.Key), checkSize("value", len(op.Value), MaxValueBytes), checkOwner(op.Job, op.Owner, op.Incarnation))
 }
@@ -54,6 +59,7 @@ type Meta struct {
 	Value   []byte `json:"value"`
 	Version uint64 `json:"version"`
 	Owner   string `json:"owner,omitzero"`
+	Lease   uint64 `json:"lease,omitzero"`
 }
 
 // AddMeta adds to a key whose value is a decimal int64, or that is absent and so

@@ -714,6 +714,7 @@ paths:
         - $ref: "#/components/parameters/metaKey"
         - $ref: "#/components/parameters/ifMatch"
         - $ref: "#/components/parameters/ifNoneMatch"
+        - $ref: "#/components/parameters/keyLease"
         - $ref: "#/components/parameters/key"
       requestBody:
         content: { application/octet-stream: { schema: { type: string, format: binary } } }
@@ -806,6 +807,7 @@ paths:
         - $ref: "#/components/parameters/incarnation"
         - $ref: "#/components/parameters/ifMatch"
         - $ref: "#/components/parameters/ifNoneMatch"
+        - $ref: "#/components/parameters/keyLease"
         - $ref: "#/components/parameters/key"
       requestBody:
         content: { application/octet-stream: { schema: { type: string, format: binary } } }
@@ -856,6 +858,124 @@ paths:
         - $ref: "#/components/parameters/ifMatch"
         - { name: owner, in: query, schema: { $ref: "#/components/schemas/Name" } }
         - $ref: "#/components/parameters/incarnation"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/leases:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    post:
+      operationId: grantLease
+      x-batch-op: grant_lease
+      summary: Begin a lease
+      parameters:
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/GrantLease" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Lease" } } }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: listLeases
+      summary: List the leases that have not ended
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/LeasePage" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/leases/{lease}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    delete:
+      operationId: revokeLease
+      x-batch-op: revoke_lease
+      summary: End a lease, which frees its locks and deletes its keys
+      parameters:
+        - $ref: "#/components/parameters/lease"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Empty" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/leases/{lease}/renew:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    post:
+      operationId: renewLease
+      summary: Keep a lease for another ttl; `fenced` once it has ended
+      parameters:
+        - $ref: "#/components/parameters/lease"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Lease" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/locks:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    get:
+      operationId: listLocks
+      summary: List the locks in use
+      parameters:
+        - { name: prefix, in: query, schema: { type: string } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/LockPage" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/locks/{name}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    post:
+      operationId: acquireLock
+      x-batch-op: acquire_lock
+      summary: Take a lock, or join its queue and wait
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/AcquireLock" } } }
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Acquired" } } }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: getLock
+      summary: Read a lock, or wait for a holder whose fencing token is above `after`
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - { name: after, in: query, schema: { $ref: "#/components/schemas/Index" } }
+        - { name: lease, in: query, description: "Show no other holder, and wait while this lease is in the queue.", schema: { $ref: "#/components/schemas/Serial" } }
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Lock" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: releaseLock
+      x-batch-op: release_lock
+      summary: Free a lock, or leave its queue
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - { name: lease, in: query, required: true, schema: { $ref: "#/components/schemas/Serial" } }
         - $ref: "#/components/parameters/key"
       responses:
         "200":
@@ -1143,7 +1263,7 @@ paths:
       operationId: dump
       summary: Stream one kind as text
       parameters:
-        - { name: kind, in: path, required: true, schema: { type: string, enum: [cells, jobs, tags, types, members, meta, tasks] } }
+        - { name: kind, in: path, required: true, schema: { type: string, enum: [cells, jobs, tags, types, members, meta, tasks, locks] } }
         - $ref: "#/components/parameters/stale"
       responses:
         "200":
@@ -1417,6 +1537,12 @@ components:
     id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/Name" } }
     group: { name: group, in: path, required: true, schema: { $ref: "#/components/schemas/Name" } }
     task: { name: task, in: path, required: true, schema: { $ref: "#/components/schemas/Index" } }
+    lease: { name: lease, in: path, required: true, schema: { $ref: "#/components/schemas/Serial" } }
+    keyLease:
+      name: lease
+      in: query
+      description: The key is deleted when this lease ends.
+      schema: { $ref: "#/components/schemas/Serial" }
     metaKey:
       name: key
       in: path
@@ -2012,6 +2138,7 @@ components:
         value: { $ref: "#/components/schemas/Bytes" }
         version: { $ref: "#/components/schemas/Serial" }
         owner: { $ref: "#/components/schemas/Name" }
+        lease: { $ref: "#/components/schemas/Serial" }
     MetaVersion:
       type: object
       required: [version]
@@ -2229,11 +2356,88 @@ components:
 
     # Batches. A route with `x-batch-op` gets its operation's schema, and its entries in the two lists,
     # when this file is served. Only operations whose fields differ from a route's are written by hand.
+    GrantLease:
+      type: object
+      additionalProperties: false
+      properties:
+        ttl_ms: { type: integer, format: int64, minimum: 500, default: 30000 }
+    Lease:
+      type: object
+      required: [lease, ttl_ms]
+      properties:
+        lease: { $ref: "#/components/schemas/Serial" }
+        ttl_ms: { type: integer, format: int64 }
+    LeasePage:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Lease" } }
+        next: { type: string }
+    AcquireLock:
+      type: object
+      additionalProperties: false
+      required: [lease]
+      properties:
+        lease: { $ref: "#/components/schemas/Serial" }
+        value: { type: string, maxLength: 1024 }
+        limit: { type: integer, minimum: 1, maximum: 10000, default: 1 }
+        try: { type: boolean }
+    Acquired:
+      type: object
+      required: [held]
+      properties:
+        held: { type: boolean }
+        fencing_token: { $ref: "#/components/schemas/Serial" }
+    Holder:
+      type: object
+      required: [lease, fencing_token]
+      properties:
+        lease: { $ref: "#/components/schemas/Serial" }
+        fencing_token: { $ref: "#/components/schemas/Serial" }
+        value: { type: string }
+    Lock:
+      type: object
+      required: [name, limit, holders, waiting]
+      properties:
+        name: { $ref: "#/components/schemas/Name" }
+        limit: { $ref: "#/components/schemas/Serial" }
+        holders: { type: array, items: { $ref: "#/components/schemas/Holder" } }
+        waiting: { $ref: "#/components/schemas/Index" }
+    LockPage:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Lock" } }
+        next: { type: string }
+    LockCondition:
+      type: object
+      additionalProperties: false
+      required: [lock, fencing_token]
+      properties:
+        lock: { $ref: "#/components/schemas/Name" }
+        fencing_token: { $ref: "#/components/schemas/Serial" }
+    KeyCondition:
+      description: A version of 0 means that the key is absent.
+      type: object
+      additionalProperties: false
+      required: [key, version]
+      properties:
+        job: { $ref: "#/components/schemas/OptionalID" }
+        key: { $ref: "#/components/schemas/Name" }
+        version: { $ref: "#/components/schemas/Index" }
     Batch:
       type: object
       additionalProperties: false
       required: [ops]
       properties:
+        if:
+          description: Unless all hold, nothing is applied, and the reply is `fenced` or `precondition_failed`.
+          type: array
+          maxItems: 1000
+          items:
+            oneOf:
+              - $ref: "#/components/schemas/LockCondition"
+              - $ref: "#/components/schemas/KeyCondition"
         ops:
           type: array
           maxItems: 1000
@@ -2274,6 +2478,10 @@ components:
               - $ref: "#/components/schemas/RejectTaskOp"
               - $ref: "#/components/schemas/DrainQueueOp"
               - $ref: "#/components/schemas/ResumeQueueOp"
+              - $ref: "#/components/schemas/GrantLeaseOp"
+              - $ref: "#/components/schemas/RevokeLeaseOp"
+              - $ref: "#/components/schemas/AcquireLockOp"
+              - $ref: "#/components/schemas/ReleaseLockOp"
     BatchResults:
       type: object
       required: [results]
@@ -2304,6 +2512,8 @@ components:
               - $ref: "#/components/schemas/Retried"
               - $ref: "#/components/schemas/TaskStatus"
               - $ref: "#/components/schemas/Queue"
+              - $ref: "#/components/schemas/Lease"
+              - $ref: "#/components/schemas/Acquired"
     AssignTagsOp:
       description: The tags of many names, all or none.
       type: object
@@ -2326,6 +2536,7 @@ components:
         if_absent: { type: boolean }
         owner: { $ref: "#/components/schemas/Name" }
         incarnation: { $ref: "#/components/schemas/Index" }
+        lease: { $ref: "#/components/schemas/Index" }
     AddMetaOp:
       type: object
       additionalProperties: false
@@ -2639,3 +2850,36 @@ components:
       properties:
         op: { type: string, enum: [resume_queue] }
         job: { $ref: "#/components/schemas/ID" }
+    GrantLeaseOp:
+      type: object
+      additionalProperties: false
+      required: [op]
+      properties:
+        op: { type: string, enum: [grant_lease] }
+        ttl_ms: { type: integer, format: int64, minimum: 500, default: 30000 }
+    RevokeLeaseOp:
+      type: object
+      additionalProperties: false
+      required: [op, lease]
+      properties:
+        op: { type: string, enum: [revoke_lease] }
+        lease: { $ref: "#/components/schemas/Serial" }
+    AcquireLockOp:
+      type: object
+      additionalProperties: false
+      required: [op, name, lease]
+      properties:
+        op: { type: string, enum: [acquire_lock] }
+        name: { $ref: "#/components/schemas/Name" }
+        lease: { $ref: "#/components/schemas/Serial" }
+        value: { type: string, maxLength: 1024 }
+        limit: { type: integer, minimum: 1, maximum: 10000, default: 1 }
+        try: { type: boolean }
+    ReleaseLockOp:
+      type: object
+      additionalProperties: false
+      required: [op, name, lease]
+      properties:
+        op: { type: string, enum: [release_lock] }
+        name: { $ref: "#/components/schemas/Name" }
+        lease: { $ref: "#/components/schemas/Serial" }

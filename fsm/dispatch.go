@@ -36,7 +36,7 @@ var operations = tableOf(
 		usesReserve(func(t *tx, op api.Arrive) bool { return t.isRunning(op.Job) }),
 	row((*tx).deleteBarrier).alwaysFits(),
 
-	row((*tx).putMeta).needsSpace(always).heartbeatOf(keyOwner).
+	row((*tx).putMeta).needsSpace(always).needsFormatIf(3, givesLease).heartbeatOf(keyOwner).
 		usesReserve(func(t *tx, op api.PutMeta) bool { return t.isLaunchersKey(op.Job, op.Key, op.Incarnation != 0) }).
 		usesJob(func(op api.PutMeta) *uint32 { return op.Job }),
 	row((*tx).addMeta).needsSpace(counterIsNew).otherwiseFinishes().writtenBy(adder).
@@ -60,6 +60,11 @@ var operations = tableOf(
 	row((*tx).drainQueue),
 	row((*tx).resumeQueue).usesJob(func(op api.ResumeQueue) *uint32 { return &op.Job }),
 
+	row((*tx).grantLease).needsFormat(3).needsSpace(always),
+	row((*tx).revokeLease).needsFormat(3).alwaysFits(),
+	row((*tx).acquireLock).needsFormat(3).needsSpace(ticketIsNew),
+	row((*tx).releaseLock).needsFormat(3).alwaysFits(),
+
 	row((*tx).putNamespace).needsSpace(namespaceIsNew).clusterWide().usesReserve(namespaceIsNew),
 	row((*tx).deleteNamespace).alwaysFits(),
 	row((*tx).putToken).needsSpace(tokenIsNew).clusterWide().usesReserve(tokenIsNew),
@@ -68,6 +73,7 @@ var operations = tableOf(
 
 	row((*tx).silence).alwaysFits(),
 	row((*tx).heard).alwaysFits(),
+	row((*tx).renewLease).alwaysFits().needsFormat(3),
 	row((*tx).upgrade).alwaysFits(),
 )
 

@@ -38,6 +38,8 @@ type Command struct {
 	// Owner is the name of the caller's token, if that is a stored one.
 	Owner string
 	Ops   []api.Op
+	// If must all hold, or none of the operations is applied.
+	If []api.Condition
 	// Asked, if not nil, is the batch as it was sent, with the malformed operations
 	// that Ops leaves out. It is what a retry must repeat.
 	Asked []api.Op
@@ -66,15 +68,17 @@ type commandHead struct {
 	// These are empty at format 1.
 	Namespace string `codec:"namespace,omitempty"`
 	Owner     string `codec:"owner,omitempty"`
+
+	If []api.Condition `codec:"if,omitempty"`
 }
 
 // Encode returns the command as it stands in an entry.
 func (c Command) Encode() []byte {
-	head := commandHead{Key: c.Key, WaitMs: c.Wait.Milliseconds(), Caller: c.Caller, Woken: c.Woken, Owner: c.Owner}
+	head := commandHead{Key: c.Key, WaitMs: c.Wait.Milliseconds(), Caller: c.Caller, Woken: c.Woken, Owner: c.Owner, If: c.If}
 	if !c.inDefault() {
 		head.Namespace = c.Namespace
 	}
-	if c.Asked != nil && c.Key != "" {
+	if (c.Asked != nil || len(c.If) > 0) && c.Key != "" {
 		head.Asked = new(c.fingerprint())
 	}
 	return c.appendRequest(record.Append(make([]byte, 0, 128), head))
@@ -89,7 +93,7 @@ func DecodeCommand(data []byte) (c Command, err error) {
 	}
 	c = Command{
 		Namespace: head.Namespace, Owner: head.Owner, Key: head.Key,
-		Wait: time.Duration(head.WaitMs) * time.Millisecond, Caller: head.Caller, Woken: head.Woken,
+		Wait: time.Duration(head.WaitMs) * time.Millisecond, Caller: head.Caller, Woken: head.Woken, If: head.If,
 	}
 	if _, err = record.Decode(request, &c.Batch); err == nil {
 		c.Ops, err = decodeOps(request)
@@ -110,7 +114,7 @@ func (c Command) appendRequest(buf []byte) []byte {
 // Repeatable reports whether applying the command twice is the same as once.
 func (c Command) Repeatable() bool {
 	for _, op := range c.Ops {
-		if !api.Dedupes(op) {
+		if !api.Dedupes(op) || len(c.If) > 0 {
 			return c.Key != ""
 		}
 	}
@@ -125,7 +129,7 @@ func (c Command) CheckFormat(format int) error {
 			return err
 		}
 	}
-	return nil
+	return checkConditionsFormat(c.If, format)
 }
 
 // Heartbeats returns those that the command implies on reaching the leader: one
@@ -184,7 +188,11 @@ func (c Command) fingerprint() idempotency.Fingerprint {
 	if c.Asked != nil {
 		c.Ops = c.Asked
 	}
-	return fingerprintOf(c.appendRequest(nil))
+	request := c.appendRequest(nil)
+	if len(c.If) > 0 {
+		request = record.Append(request, c.If)
+	}
+	return fingerprintOf(request)
 }
 
 func (c logged) fingerprint() idempotency.Fingerprint {

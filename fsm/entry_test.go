@@ -99,7 +99,15 @@ var samples = []api.Op{
 	api.CancelJob{Job: 5},
 	api.PruneJobs{OlderThanMs: new(int64(0)), WithTasks: true, DryRun: true, From: new(uint32(5))},
 	state.Upgrade{Format: 3, Cluster: "c"},
+	api.PutToken{Name: "ci", SHA256: strings.Repeat("ab", 32), Access: api.ReadAccess},
 	api.ResumeToken{Name: "ci"},
+	api.GrantLease{TTLMs: new(int64(500))},
+	api.AcquireLock{Name: "l", Lease: 1, Value: "v", Limit: new(uint32(2)), Try: true},
+	api.PutMeta{Key: "leased", Lease: 1},
+	state.Silence{Leases: []state.SilentLease{{Lease: 1, ForMs: 200}}},
+	state.RenewLease{Lease: 1},
+	api.ReleaseLock{Name: "l", Lease: 1},
+	api.RevokeLease{Lease: 1},
 }
 
 // Logs on disk hold these bytes, so a line that was released must never change.

@@ -57,7 +57,7 @@ var nameOps = []maker{
 }
 
 // allOps feeds the tests that hold for any operation. A new area adds its list here.
-var allOps = slices.Concat(nameOps, memberOps, metaOps, taskOps, namespaceOps, []maker{
+var allOps = slices.Concat(nameOps, memberOps, metaOps, taskOps, namespaceOps, lockOps, []maker{
 	func(t *rapid.T) api.Op { return state.Upgrade{Format: draw(t, rapid.IntRange(1, record.Format))} },
 })
 

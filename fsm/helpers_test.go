@@ -34,7 +34,7 @@ func (n node) whole() *state.State {
 	return state.Get(n.Store, func(s *state.State) *state.State { return s })
 }
 
-var dumpKinds = []string{"", "cells", "jobs", "tags", "types", "members", "meta", "tasks"}
+var dumpKinds = []string{"", "cells", "jobs", "tags", "types", "members", "meta", "tasks", "locks"}
 
 func entryOf(h Header, commands ...Command) []byte {
 	var encoded [][]byte

@@ -76,7 +76,7 @@ func (m *Machine) Restore(snapshot io.Reader) error {
 
 // Skip moves every counter forward, by types for datatypes and by ids for the
 // rest. Old state needs it before it founds a new cluster, so that nothing that
-// was handed out since is handed out again. Every member is fenced, and
+// was handed out since is handed out again. Every member is fenced, every lease ends, and
 // the state is raised to this release's format.
 func (m *Machine) Skip(ids, types uint64) {
 	state.Of(m).Update(func(s *state.State) state.Changes {
@@ -84,6 +84,7 @@ func (m *Machine) Skip(ids, types uint64) {
 		t.raise(record.Format) // format 1 cannot remember the skip for later namespaces
 		s.SkippedIDs, s.SkippedTypes = idtable.SkipToken(s.SkippedIDs, ids), idtable.SkipToken(s.SkippedTypes, types)
 		s.Cells.Skip(ids)
+		s.SkipNumbers(ids)
 		nextJob := s.Default().NextJob()
 		for n := range s.Namespaces("") {
 			n.Jobs.SkipTo(nextJob)
@@ -99,6 +100,7 @@ func (t *tx) skip(ids, types uint64) {
 	t.Tags.Skip(ids)
 	t.Types.Skip(types)
 	t.Meta.Skip(ids)
+	t.skipLeases()
 	for job := range t.Jobs.List(0) { // before their workers go, which would spend attempts
 		t.Tasks.Skip(job.Job, ids)
 	}

@@ -11,6 +11,11 @@ func (t *tx) putMeta(op api.PutMeta) (api.MetaVersion, error) {
 	if err := t.checkWriter(op.Job, op.Owner, op.Incarnation); err != nil {
 		return api.MetaVersion{}, err
 	}
+	if givesLease(op) {
+		if _, err := t.Locks.Lease(op.Lease); err != nil {
+			return api.MetaVersion{}, err
+		}
+	}
 	version, err := t.Meta.Put(op)
 	t.note(err == nil, notify.Meta(op.Job, op.Key))
 	return version, err

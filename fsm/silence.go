@@ -12,6 +12,11 @@ func (t *tx) silence(op state.Silence) (api.Empty, error) {
 	for _, m := range op.Members {
 		t.Members.RecordSilence(membershipEnv{t}, m.Who, m.ForMs)
 	}
+	for _, l := range op.Leases {
+		if timedOut, _ := t.Locks.SetSilence(l.Lease, l.ForMs); timedOut { // one that has ended is not
+			_ = t.endLease(l.Lease)
+		}
+	}
 	return api.Empty{}, nil
 }
 

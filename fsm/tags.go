@@ -66,6 +66,9 @@ func (m *Machine) AnswerKnown(c Command) (outcome Outcome, ok bool) {
 }
 
 func knownOutcome(n *state.Namespace, c Command) (Outcome, bool) {
+	if len(c.If) > 0 { // only the log can tell whether those hold
+		return Outcome{}, false
+	}
 	var results []Result
 	for _, op := range c.Ops {
 		reply := operations[op.OpName()].known(n, op)

@@ -86,6 +86,9 @@ func (t *tx) namespaceOf(c logged) (*state.Namespace, error) {
 func (t *tx) run(c logged) (Outcome, error) {
 	t.command = c.commandHead
 	if c.Key == "" {
+		if err := t.checkConditions(); err != nil {
+			return Outcome{Err: api.AsError(err)}, nil
+		}
 		return Outcome{Results: t.applyAll(c.ops)}, nil
 	}
 
@@ -102,6 +105,9 @@ func (t *tx) run(c logged) (Outcome, error) {
 		return Outcome{Results: t.replayed(c.ops, results), Replayed: true}, nil
 	}
 	if err := t.Retries.CheckSpace(); err != nil && (t.Format() < 2 || !onlyFrees(c.ops)) {
+		return Outcome{Err: api.AsError(err)}, nil
+	}
+	if err := t.checkConditions(); err != nil {
 		return Outcome{Err: api.AsError(err)}, nil
 	}
 	before := t.Bytes()

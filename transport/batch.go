@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,7 +28,8 @@ type batchOp struct {
 type batchOps map[string]*batchOp
 
 type batchRequest struct {
-	Ops rawOps `json:"ops"`
+	If  []api.Condition `json:"if"`
+	Ops rawOps          `json:"ops"`
 }
 
 type batchReply struct {
@@ -68,10 +70,10 @@ func batch(pattern string, others []route) route {
 	kinds := batchOps{}
 	own := batched[api.AssignTags](endpoint(pattern, func(c *call, req batchRequest) error {
 		ops, err := kinds.decodeAll(req.Ops)
-		if err != nil {
+		if err := cmp.Or(err, api.CheckConditions(req.If)); err != nil {
 			return err
 		}
-		return c.applyBatch(kinds, ops)
+		return c.applyBatch(kinds, req.If, ops)
 	})).allow(writers)
 	for _, rt := range append(slices.Clip(others), own) {
 		if rt.op != nil {
@@ -83,7 +85,7 @@ func batch(pattern string, others []route) route {
 }
 
 // applyBatch commits the operations that are valid and allowed, and answers each other one in its place.
-func (c *call) applyBatch(kinds batchOps, ops []api.Op) error {
+func (c *call) applyBatch(kinds batchOps, conditions []api.Condition, ops []api.Op) error {
 	replies := make([]any, len(ops))
 	valid := make([]api.Op, 0, len(ops))
 	// A key's first results are decoded by the operations of its retry. So what the key
@@ -105,7 +107,7 @@ func (c *call) applyBatch(kinds batchOps, ops []api.Op) error {
 			valid, asked = append(valid, op), append(asked, op)
 		}
 	}
-	cmd := fsm.Command{Ops: valid, Batch: true}
+	cmd := fsm.Command{If: conditions, Ops: valid, Batch: true}
 	if len(valid) < len(asked) {
 		cmd.Asked = asked
 	}

@@ -81,7 +81,7 @@ var badRequests = []struct{ line, body, says string }{
 	{"POST /v1/batch", batchOf(goodOp, `{"op":}`), `in "ops[1]`},
 	{"POST /v1/batch", batchOf(goodOp, `{"name":"a"}`), `ops[1]: the field "op" is missing`},
 	{"POST /v1/batch", batchOf(goodOp, `{"op":3}`), `"ops[1].op" is a number`},
-	{"POST /v1/batch", batchOf(goodOp, `{"op":"launch"}`), `ops[1]: unknown op "launch"; give one of abort, add_meta`},
+	{"POST /v1/batch", batchOf(goodOp, `{"op":"launch"}`), `ops[1]: unknown op "launch"; give one of abort, acquire_lock`},
 	{"POST /v1/batch", batchOf(goodOp, `{"op":"assign_tag","op":"create_job"}`), `"ops[1].op" is repeated`},
 	{"POST /v1/batch", batchOf(goodOp, `{"op":"assign_tag","label":"a"}`), `ops[1]: unknown field "label"`},
 	{"POST /v1/batch", batchOf(goodOp, `{"op":"add_nodes","cell":0,"names":[1]}`), `"ops[1].names[0]" is a number`},

@@ -80,6 +80,14 @@ func (b *backend) Heartbeat(_ context.Context, namespace string, h api.Heartbeat
 	return pulse, cmp.Or(missing, err)
 }
 
+func (b *backend) Renew(_ context.Context, namespace string, id uint64) (renewed api.Lease, ended error) {
+	missing := state.Of(b.machine).ReadIn(namespace, func(s *state.Namespace) {
+		lease, err := s.Locks.Lease(id)
+		renewed, ended = lease.Describe(), err
+	})
+	return renewed, cmp.Or(missing, ended)
+}
+
 func (b *backend) Sync(ctx context.Context) error {
 	defer b.syncs.Add(1)
 	if f := b.onSync.Load(); f != nil {

@@ -28,8 +28,8 @@ var audiences = []struct {
 	{regexp.MustCompile(`^GET /(livez|readyz)$`), anyone},
 	{regexp.MustCompile(`^GET /(metrics|v1/hash|v1/namespaces/c)$`), clusterReaders},
 	{regexp.MustCompile(`^GET /(openapi.yaml|v1/(status|cluster|whoami|namespaces|namespaces/a|spaces|limits))$`), readers},
-	{regexp.MustCompile(`^GET /v1/(tags|types|jobs|meta|cells|dump)\b`), readers},
-	{regexp.MustCompile(`^\w+ /v1/(tags|types|jobs|meta|names|limits|batch)\b`), writers},
+	{regexp.MustCompile(`^GET /v1/(tags|types|jobs|meta|cells|dump|leases|locks)\b`), readers},
+	{regexp.MustCompile(`^\w+ /v1/(tags|types|jobs|meta|names|limits|batch|leases|locks)\b`), writers},
 }
 
 func audienceOf(s step) audience {
@@ -106,7 +106,7 @@ func TestEveryRouteAndOperationIsIsolated(t *testing.T) {
 		t.Errorf("the tours have no step for %s", pattern)
 	}
 	for _, other := range []string{"b-write", "reader"} {
-		for _, list := range []string{"tags", "types", "jobs", "meta"} {
+		for _, list := range []string{"tags", "types", "jobs", "meta", "leases", "locks"} {
 			n.do("GET /v1/"+list, "", bearer(other)).is(`{"items":[]}`)
 		}
 		n.do("GET /v1/limits", "", bearer(other)).holds(`"max_type":253`)
@@ -169,7 +169,7 @@ func TestTheSameCallsInAnotherNamespaceChangeNothingHere(t *testing.T) {
 	ofA := func() string {
 		var text strings.Builder
 		a := must(state.Of(n.machine).ViewOf("a"))
-		for _, kind := range []string{"", "members", "meta", "tasks"} {
+		for _, kind := range []string{"", "members", "meta", "tasks", "locks"} {
 			_ = dump.Write(&text, a, kind)
 		}
 		return text.String() + string(must(json.Marshal([]any{a.Describe(), a.Limits()})))

@@ -43,8 +43,18 @@ type keyWrite struct {
 	writer
 }
 
-func putMeta(c *call, req keyWrite, value []byte) (err error) {
+type putRequest struct {
+	keyWrite
+	Lease *uint64 `json:"lease" in:"query"`
+}
+
+func putMeta(c *call, req putRequest, value []byte) (err error) {
 	op := api.PutMeta{Job: req.Job, Key: req.Key, Value: value, Owner: req.Owner, Incarnation: req.Incarnation}
+	if req.Lease != nil { // or a 0 would leave a key that never goes
+		if op.Lease = *req.Lease; op.Lease == 0 {
+			return api.BadRequest.Errorf("lease is 0; give the one from the server's reply, or leave it out")
+		}
+	}
 	if op.IfVersion, op.IfExists, err = c.ifMatch(); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 // unless it is of no use without its wait. A route is for admins unless it is in a
 // group that inNamespace opens, or says whom to allow.
 func routeTable() []route {
-	routes := slices.Concat(inNamespace(nameRoutes(), memberRoutes(), metaRoutes(), taskRoutes()), accessRoutes(), operatorRoutes())
+	routes := slices.Concat(inNamespace(nameRoutes(), memberRoutes(), metaRoutes(), taskRoutes(), lockRoutes()), accessRoutes(), operatorRoutes())
 	return append(routes, batch("POST /v1/batch", routes))
 }
 

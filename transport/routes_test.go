@@ -13,10 +13,10 @@ import (
 
 const (
 	pool = `"next_vpid":0,"ttl_ms":30000,"settle_ms":3000,"rejoin_ms":120000,"ports":{"first":8118,"count":4096},` +
-		`"state":"open","generation":1,"epoch":1,"alive":0,"timed_out":0,"waiting":0,"restarts":0}`
-	job0   = `{"job":0,"name":"top","cell":0,"root":0,` + pool
-	job1   = `{"job":1,"cell":0,"parent":0,"root":0,` + pool
-	job2   = `{"job":2,"cell":0,"parent":1,"root":0,` + pool
+		`"state":"open","generation":1,"epoch":1,"alive":0,"timed_out":0,"waiting":0,"restarts":0`
+	job0   = `{"job":0,"name":"top","cell":0,"root":0,` + pool + `,"label":"top"}`
+	job1   = `{"job":1,"cell":0,"parent":0,"root":0,` + pool + `}`
+	job2   = `{"job":2,"cell":0,"parent":1,"root":0,` + pool + `}`
 	limits = `{"max_tag":4294967294,"max_type":9,"max_cell":2147483646,"max_node":2147483646,"max_job":2147483646,"max_vpid":2147483646}`
 )
 
@@ -24,7 +24,7 @@ const (
 type step struct{ line, body, want string }
 
 // tour uses every route, in order.
-var tour = slices.Concat(nameTour, memberTour, metaTour("/v1", 0), metaTour("/v1/jobs/1", 3), taskTour, batchTour)
+var tour = slices.Concat(nameTour, memberTour, metaTour("/v1", 0), metaTour("/v1/jobs/1", 3), taskTour, batchTour, lockTour)
 
 var nameTour = []step{
 	{"GET /v1/tags", ``, `{"items":[]}`},
@@ -66,7 +66,7 @@ var nameTour = []step{
 		{"op":"add_nodes","cell":1,"names":["n"]},{"op":"create_job"},{"count":2,"job":4,"op":"reserve_vpids"},
 		{"op":"delete_job","job":4,"force":true},{"op":"create_name"},{"op":"set_limits"}]}`,
 		`{"results":[{"tag":2003},{"type":1,"name":"t"},{"cell":1,"site":"s","resource":"r"},{"nodes":[0]},` +
-			`{"job":4,"cell":0,"root":4,` + pool + `,{"job":4,"start":0,"count":2},{},` +
+			`{"job":4,"cell":0,"root":4,` + pool + `},{"job":4,"start":0,"count":2},{},` +
 			`{"name":"0.5.0","cell":0,"job":5,"vpid":0},` + limits + `]}`},
 	{"GET /v1/dump", ``, ``},
 	{"GET /v1/backup", ``, ``},
@@ -88,6 +88,7 @@ var nameTour = []step{
 func toured(t *testing.T) *node {
 	t.Helper()
 	n := start(t, setup{tune: withEcho})
+	n.raiseFormat()
 	for _, step := range tour {
 		if r := n.do(step.line, step.body).ok(); step.want != "" {
 			r.is(step.want)

@@ -35,6 +35,8 @@ type Backend interface {
 	Submit(context.Context, fsm.Command) (fsm.Outcome, error)
 	// Heartbeat tells the leader that a member of a namespace is alive.
 	Heartbeat(ctx context.Context, namespace string, h api.Heartbeat) (api.Pulse, error)
+	// Renew is Heartbeat for a lease.
+	Renew(ctx context.Context, namespace string, lease uint64) (api.Lease, error)
 	// Sync returns once the local machine holds every write that was
 	// acknowledged before the call, or fails with unavailable after 3 s.
 	Sync(context.Context) error

@@ -68,7 +68,7 @@ func commit[Reply any](c *call, op api.Op, wait time.Duration) (reply Reply, rep
 
 // submit commits a command under the request's idempotency key.
 func (c *call) submit(cmd fsm.Command) (outcome fsm.Outcome, err error) {
-	if cmd.Key, err = c.idempotencyKey(); err != nil || len(cmd.Ops) == 0 {
+	if cmd.Key, err = c.idempotencyKey(); err != nil || len(cmd.Ops)+len(cmd.If) == 0 {
 		return outcome, err
 	}
 	cmd.Namespace, cmd.Owner = c.namespace, c.token.name

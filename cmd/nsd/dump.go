@@ -10,7 +10,7 @@ import (
 type dumpCmd struct {
 	connection
 	staleFlag
-	Kind    string  `arg:"" optional:"" enum:"all,cells,jobs,tags,types,members,meta,tasks" default:"all" help:"One of ${enum}."`
+	Kind    string  `arg:"" optional:"" enum:"all,cells,jobs,tags,types,members,meta,tasks,locks" default:"all" help:"One of ${enum}."`
 	DataDir *string `placeholder:"DIR" help:"Read this folder of a stopped server, instead of asking the cluster."`
 	Before  uint64  `placeholder:"INDEX" help:"With --data-dir, leave out this log entry and all later ones."`
 }

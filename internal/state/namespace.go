@@ -5,6 +5,7 @@ import (
 	"github.com/nsd/nsd/dtypes"
 	"github.com/nsd/nsd/internal/state/history"
 	"github.com/nsd/nsd/internal/state/idempotency"
+	"github.com/nsd/nsd/internal/state/locks"
 	"github.com/nsd/nsd/internal/state/membership"
 	"github.com/nsd/nsd/internal/state/metadata"
 	"github.com/nsd/nsd/internal/state/queue"
@@ -28,6 +29,7 @@ type Namespace struct {
 	Tasks   *queue.Queues
 	Retries *idempotency.Table
 	History *history.History
+	Locks   *locks.Table
 	// JobIndex is derived from the tables above; see [Namespace.Reindex].
 	JobIndex *history.Index
 
@@ -59,6 +61,7 @@ func newNamespace(c *Cluster, name string) *Namespace {
 		Tasks:    queue.New(),
 		Retries:  idempotency.New(),
 		History:  history.New(),
+		Locks:    locks.New(),
 		JobIndex: history.NewIndex(),
 	}
 }
@@ -68,7 +71,7 @@ func (n *Namespace) cloneIn(c *Cluster) *Namespace {
 	clone.Cluster = c
 	clone.Jobs, clone.Tags, clone.Types = n.Jobs.Clone(), n.Tags.Clone(), n.Types.Clone()
 	clone.Members, clone.Meta, clone.Tasks, clone.Retries = n.Members.Clone(), n.Meta.Clone(), n.Tasks.Clone(), n.Retries.Clone()
-	clone.History, clone.JobIndex = n.History.Clone(), n.JobIndex.Clone()
+	clone.History, clone.Locks, clone.JobIndex = n.History.Clone(), n.Locks.Clone(), n.JobIndex.Clone()
 	return &clone
 }
 
@@ -80,8 +83,8 @@ type part interface {
 }
 
 // parts is in the order of a snapshot's sections, which may not change.
-func (n *Namespace) parts() [8]part {
-	return [...]part{n.Jobs, n.Tags, n.Types, n.Retries, n.Members, n.Meta, n.Tasks, n.History}
+func (n *Namespace) parts() [9]part {
+	return [...]part{n.Jobs, n.Tags, n.Types, n.Retries, n.Members, n.Meta, n.Tasks, n.History, n.Locks}
 }
 
 // Bytes estimates the memory of the namespace's own tables.

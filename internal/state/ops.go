@@ -7,10 +7,17 @@ import (
 
 // These are the operations that only a leader logs. No client can send them.
 
-// Silence is a leader's finding that members have been silent, which times out
+// Silence is a leader's finding that members or leases have been silent, which times out
 // those who have been so for their ttl.
 type Silence struct {
-	Members []Silent `codec:"members"`
+	Members []Silent      `codec:"members"`
+	Leases  []SilentLease `codec:"leases,omitempty"`
+}
+
+// SilentLease is one lease's part of a [Silence].
+type SilentLease struct {
+	Lease uint64 `codec:"lease"`
+	ForMs int64  `codec:"for_ms"`
 }
 
 // Silent is one member's part of a [Silence].
@@ -33,6 +40,17 @@ func (Heard) OpName() string { return "heard" }
 
 // Validate implements [api.Op].
 func (Heard) Validate() error { return nil }
+
+// RenewLease is [Heard] for a lease.
+type RenewLease struct {
+	Lease uint64 `codec:"lease"`
+}
+
+// OpName implements [api.Op].
+func (RenewLease) OpName() string { return "renew_lease" }
+
+// Validate implements [api.Op].
+func (RenewLease) Validate() error { return nil }
 
 // Upgrade raises the cluster's format, once every server reads the new one.
 type Upgrade struct {

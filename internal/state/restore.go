@@ -5,11 +5,12 @@ package state
 const versionsPerRestore = 1 << 40
 
 // MarkRestored does what old state needs, beside a skip, to found the cluster of a
-// later restore: no key's version repeats, and no token that was revoked since works.
+// later restore: no key's version, lease or fencing token repeats, and no token that was revoked since works.
 func (s *State) MarkRestored(restores uint64) {
 	for _, n := range s.namespaces {
 		n.Meta.Skip((restores - s.Restores) * versionsPerRestore)
 	}
+	s.SkipNumbers((restores - s.Restores) * versionsPerRestore)
 	s.Restores = restores
 	s.Tokens.SuspendAll()
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/state/locks"
 	"github.com/nsd/nsd/internal/state/tokens"
 	"github.com/nsd/nsd/internal/table"
 	"github.com/nsd/nsd/naming"
@@ -51,6 +52,7 @@ type head struct {
 	// Origin is the ID of the cluster that raised the state to format 3, and stays
 	// through restores. It is empty if a restore raised it.
 	Origin string `codec:"origin,omitempty"`
+	locks.Counters
 	// These are set only in a snapshot, where the default namespace has no row.
 	DefaultQuota  int64  `codec:"default_quota,omitempty"`
 	DefaultJobIDs uint32 `codec:"default_job_ids,omitempty"`

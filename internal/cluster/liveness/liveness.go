@@ -1,5 +1,5 @@
-// Package liveness is one leader's count of how long each member has been silent.
-// It has no clock and no locks: time is an argument, and passes only while the
+// Package liveness is one leader's count of how long each member has been silent; to it, a
+// lease is one more member. It has no clock and no locks: time is an argument, and passes only while the
 // leader serves.
 //
 // A timeout must never be early, so a new leader counts from its own start. With
@@ -11,7 +11,7 @@ package liveness
 import (
 	"container/heap"
 
-	"github.com/nsd/nsd/internal/state/membership"
+	"github.com/nsd/nsd/internal/state"
 )
 
 // reportIntervalMs returns how much silence is worth a report. It is less than half of the
@@ -21,12 +21,12 @@ func reportIntervalMs(ttlMs int64) int64 { return ttlMs * 3 / 8 }
 
 // A Tracker times members' heartbeats. The zero value is ready to use.
 type Tracker struct {
-	members map[membership.Ref]*member
+	members map[state.Timed]*member
 	checks  checks
 }
 
 type member struct {
-	membership.Ref
+	who     state.Timed
 	ttlMs   int64
 	sinceMs int64 // when its silence began
 	checkMs int64 // when to look at it again; a heartbeat does not move this
@@ -37,19 +37,19 @@ type member struct {
 }
 
 // Watch starts to track a member from its logged silence, unless it is tracked already.
-func (t *Tracker) Watch(live membership.LiveMember, nowMs int64) {
-	if t.members[live.Ref] != nil {
+func (t *Tracker) Watch(who state.Timed, live state.Timing, nowMs int64) {
+	if t.members[who] != nil {
 		return
 	}
 	if t.members == nil {
-		t.members = map[membership.Ref]*member{}
+		t.members = map[state.Timed]*member{}
 	}
-	m := &member{Ref: live.Ref, ttlMs: live.TTLMs, sinceMs: nowMs - live.SilentMs}
+	m := &member{who: who, ttlMs: live.TTLMs, sinceMs: nowMs - live.SilentMs}
 	if live.SilentMs > 0 {
 		m.reports++
 	}
 	m.schedule(nowMs)
-	t.members[live.Ref] = m
+	t.members[who] = m
 	heap.Push(&t.checks, m)
 }
 
@@ -62,7 +62,7 @@ func (m *member) schedule(nowMs int64) {
 // Heartbeat counts a heartbeat. If the member's silence has been reported, it returns a
 // mark other than 0: the heartbeat must then follow that report through the log,
 // and the mark be passed to Clear.
-func (t *Tracker) Heartbeat(who membership.Ref, nowMs int64) (mark uint64) {
+func (t *Tracker) Heartbeat(who state.Timed, nowMs int64) (mark uint64) {
 	m := t.members[who]
 	if m == nil {
 		return 0
@@ -75,7 +75,7 @@ func (t *Tracker) Heartbeat(who membership.Ref, nowMs int64) (mark uint64) {
 }
 
 // Clear notes that a heartbeat with this mark is in the log.
-func (t *Tracker) Clear(who membership.Ref, mark uint64) {
+func (t *Tracker) Clear(who state.Timed, mark uint64) {
 	if m := t.members[who]; m != nil {
 		m.cleared = max(m.cleared, mark)
 	}
@@ -87,17 +87,17 @@ func (t *Tracker) Len() int { return len(t.checks) }
 // Sweep passes each silence that should be logged to report, up to limit of them,
 // and forgets the members that are no longer live. A timeout is reported again
 // until it has taken effect.
-func (t *Tracker) Sweep(nowMs int64, limit int, live func(membership.Ref) bool, report func(membership.Ref, int64)) {
+func (t *Tracker) Sweep(nowMs int64, limit int, live func(state.Timed) bool, report func(state.Timed, int64)) {
 	for limit > 0 && len(t.checks) > 0 && t.checks[0].checkMs <= nowMs {
 		m := t.checks[0]
-		if !live(m.Ref) {
-			delete(t.members, heap.Pop(&t.checks).(*member).Ref)
+		if !live(m.who) {
+			delete(t.members, heap.Pop(&t.checks).(*member).who)
 			continue
 		}
 		if silentMs := nowMs - m.sinceMs; silentMs >= m.ttlMs || !m.heard {
 			m.reports++
 			limit--
-			report(m.Ref, silentMs)
+			report(m.who, silentMs)
 		}
 		m.schedule(nowMs)
 		m.checkMs = max(m.checkMs, nowMs+1)

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/nsd/nsd/internal/state/membership"
+	"github.com/nsd/nsd/internal/state"
 )
 
 const (
@@ -12,7 +12,7 @@ const (
 	stepMs = 10
 )
 
-var who = membership.Ref{ID: "a", Incarnation: 1}
+var who = state.Timed{Lease: 1}
 
 // A run is one member under a series of leaders, with a log that commits at once.
 type run struct {
@@ -25,7 +25,7 @@ type run struct {
 
 func (r *run) elect() {
 	r.tracker, r.nowMs = Tracker{}, 0
-	r.tracker.Watch(membership.LiveMember{Ref: who, TTLMs: ttlMs, SilentMs: r.silentMs}, 0)
+	r.tracker.Watch(who, state.Timing{TTLMs: ttlMs, SilentMs: r.silentMs}, 0)
 }
 
 func (r *run) heartbeat() {
@@ -38,7 +38,7 @@ func (r *run) heartbeat() {
 
 func (r *run) step() {
 	r.nowMs += stepMs
-	r.tracker.Sweep(r.nowMs, 1, func(membership.Ref) bool { return !r.dead }, func(_ membership.Ref, forMs int64) {
+	r.tracker.Sweep(r.nowMs, 1, func(state.Timed) bool { return !r.dead }, func(_ state.Timed, forMs int64) {
 		r.silentMs, r.dead = forMs, forMs >= ttlMs
 		r.entries++
 	})
@@ -91,7 +91,7 @@ func TestAReportThatFollowsAHeartbeatNeedsAnother(t *testing.T) {
 	r := run{silentMs: ttlMs / 2}
 	r.elect()
 	mark := r.tracker.Heartbeat(who, 0)
-	r.tracker.Sweep(ttlMs, 1, func(membership.Ref) bool { return true }, func(membership.Ref, int64) {})
+	r.tracker.Sweep(ttlMs, 1, func(state.Timed) bool { return true }, func(state.Timed, int64) {})
 	r.tracker.Clear(who, mark)
 	if mark == 0 || r.tracker.Heartbeat(who, ttlMs) == 0 {
 		t.Error("a heartbeat may pass a report of the member's silence")

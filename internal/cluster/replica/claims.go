@@ -32,7 +32,7 @@ type claim struct {
 
 // claimOf returns nil for any other command.
 func claimOf(c fsm.Command) *claim {
-	if len(c.Ops) != 1 {
+	if len(c.Ops) != 1 || len(c.If) > 0 {
 		return nil
 	}
 	op, ok := c.Ops[0].(api.ClaimTasks)

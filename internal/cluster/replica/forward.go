@@ -112,6 +112,7 @@ func (r *Replica) handleCalls() {
 	submitCall.serve(r)
 	readIndexCall.serve(r)
 	heartbeatCall.serve(r)
+	renewCall.serve(r)
 	admitCall.serve(r)
 	removeCall.serve(r)
 	transferCall.serve(r)

@@ -28,32 +28,37 @@ func (r *Replica) Heartbeat(ctx context.Context, namespace string, h api.Heartbe
 
 func (l *leadership) heartbeat(ctx context.Context, h heartbeat) (pulse api.Pulse, err error) {
 	who := membership.Ref{Job: h.Job, ID: h.ID, Incarnation: h.Incarnation}
-	if err := l.hear(ctx, h.Namespace, who); err != nil {
-		return pulse, err
-	}
-	// A deposed leader must not acknowledge what its successor never heard.
-	if err := l.catchUp(ctx); err != nil {
-		return pulse, err
-	}
-	missing := l.r.state.ReadIn(h.Namespace, func(n *state.Namespace) {
+	unheard := l.keepAlive(ctx, h.Namespace, state.Timed{Member: who}, func(n *state.Namespace) {
 		if err = n.Members.CheckLive(who.Job, who.ID, who.Incarnation); err == nil {
 			pulse, err = n.Members.Pulse(who.Job)
 		}
 	})
-	return pulse, cmp.Or(missing, err)
+	return pulse, cmp.Or(unheard, err)
 }
 
-// hear ends the silence of members. If a report of that is logged or on its way,
+// keepAlive counts a sign of life, and then lets read see whether it came in time.
+func (l *leadership) keepAlive(ctx context.Context, namespace string, who state.Timed, read func(*state.Namespace)) error {
+	if err := l.hear(ctx, namespace, who); err != nil {
+		return err
+	}
+	// A deposed leader must not acknowledge what its successor never heard.
+	if err := l.catchUp(ctx); err != nil {
+		return err
+	}
+	return l.r.state.ReadIn(namespace, read)
+}
+
+// hear ends the silence of members or leases. If a report of that is logged or on its way,
 // it returns only when the log says otherwise, as the next leader would count on.
-func (l *leadership) hear(ctx context.Context, namespace string, members ...membership.Ref) error {
+func (l *leadership) hear(ctx context.Context, namespace string, all ...state.Timed) error {
 	var heard []api.Op
-	var marks []uint64
-	for _, who := range members {
+	marks := map[state.Timed]uint64{}
+	for _, who := range all {
 		if err := l.await(ctx, l.monitor.begun); err != nil {
 			return err
 		}
 		if mark := l.monitor.hear(namespace, who); mark != 0 {
-			heard, marks = append(heard, state.Heard(who)), append(marks, mark)
+			heard, marks[who] = append(heard, who.Heard()), mark
 		}
 	}
 	if len(heard) == 0 {
@@ -62,8 +67,8 @@ func (l *leadership) hear(ctx context.Context, namespace string, members ...memb
 	if _, err := l.propose(ctx, fsm.Command{Namespace: namespace, Ops: heard}.Encode()); err != nil {
 		return err
 	}
-	for i, op := range heard {
-		l.monitor.clear(namespace, membership.Ref(op.(state.Heard)), marks[i])
+	for who, mark := range marks {
+		l.monitor.clear(namespace, who, mark)
 	}
 	return nil
 }

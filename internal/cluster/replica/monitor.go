@@ -21,12 +21,12 @@ const (
 	maxSilent = 1000
 )
 
-// A monitor tracks, on the leader, when each member of each job was last heard.
+// A monitor tracks, on the leader, when each member and each lease was last heard.
 type monitor struct {
 	begun chan struct{} // closed once it has taken over from the last leader
 
 	mu sync.Mutex
-	// trackers has one for each namespace with members, so that no heartbeat counts in another.
+	// trackers has one for each namespace with any, so that no heartbeat counts in another.
 	trackers map[string]*liveness.Tracker
 	served   time.Duration // the trackers' clock, as of stepped
 	stepped  time.Time
@@ -50,7 +50,7 @@ func (m *monitor) step() (nowMs int64, watching bool) {
 // heardMs rounds up, so that a timeout is never early.
 func (m *monitor) heardMs() int64 { return m.now().Milliseconds() + 1 }
 
-func (m *monitor) hear(namespace string, who membership.Ref) (mark uint64) {
+func (m *monitor) hear(namespace string, who state.Timed) (mark uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if tracker := m.trackers[cmp.Or(namespace, api.DefaultNamespace)]; tracker != nil {
@@ -59,7 +59,7 @@ func (m *monitor) hear(namespace string, who membership.Ref) (mark uint64) {
 	return 0
 }
 
-func (m *monitor) clear(namespace string, who membership.Ref, mark uint64) {
+func (m *monitor) clear(namespace string, who state.Timed, mark uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if tracker := m.trackers[cmp.Or(namespace, api.DefaultNamespace)]; tracker != nil {
@@ -68,14 +68,14 @@ func (m *monitor) clear(namespace string, who membership.Ref, mark uint64) {
 }
 
 // track is called with mu held.
-func (m *monitor) track(n *state.Namespace, member membership.LiveMember) {
+func (m *monitor) track(n *state.Namespace, who state.Timed, timing state.Timing) {
 	if m.trackers[n.Name] == nil {
 		m.trackers[n.Name] = new(liveness.Tracker)
 	}
-	m.trackers[n.Name].Watch(member, m.heardMs())
+	m.trackers[n.Name].Watch(who, timing, m.heardMs())
 }
 
-// watchRegistered starts to watch the members that an entry has registered.
+// watchRegistered starts to watch the members and leases that an entry has begun.
 func (l *leadership) watchRegistered(outcomes []fsm.Outcome) {
 	for _, outcome := range outcomes {
 		for _, who := range registered(outcome) {
@@ -84,34 +84,37 @@ func (l *leadership) watchRegistered(outcomes []fsm.Outcome) {
 	}
 }
 
-func registered(outcome fsm.Outcome) (members []membership.Ref) {
+func registered(outcome fsm.Outcome) (begun []state.Timed) {
 	for _, result := range outcome.Results {
-		if m, ok := result.Reply.(api.Member); ok {
-			members = append(members, membership.Ref{Job: m.Job, ID: m.ID, Incarnation: m.Incarnation})
+		switch r := result.Reply.(type) {
+		case api.Member:
+			begun = append(begun, state.Timed{Member: membership.Ref{Job: r.Job, ID: r.ID, Incarnation: r.Incarnation}})
+		case api.Lease:
+			begun = append(begun, state.Timed{Lease: r.Lease})
 		}
 	}
-	return members
+	return begun
 }
 
-func (l *leadership) watch(namespace string, who membership.Ref) {
+func (l *leadership) watch(namespace string, who state.Timed) {
 	m := &l.monitor
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	_ = l.r.state.ReadIn(namespace, func(n *state.Namespace) { // one that has gone has no members
-		if member, live := n.Members.LiveMember(who); live {
-			m.track(n, member)
+		if timing, live := n.Timing(who); live {
+			m.track(n, who, timing)
 			m.trackers[n.Name].Heartbeat(who, m.heardMs())
 		}
 	})
 }
 
-// monitorMembers reports silent members for as long as the leadership lasts.
+// monitorMembers reports silent members and leases for as long as the leadership lasts.
 func (l *leadership) monitorMembers() {
 	m, view := &l.monitor, l.r.state.View()
 	m.mu.Lock()
 	for n := range view.Namespaces("") {
-		for member := range n.Members.LiveMembers() {
-			m.track(n, member)
+		for who, timing := range n.AllTimed() {
+			m.track(n, who, timing)
 		}
 	}
 	m.mu.Unlock()
@@ -136,12 +139,12 @@ func (l *leadership) sweep(nowMs int64) (more bool) {
 		if missing != nil || tracker.Len() == 0 {
 			delete(m.trackers, namespace)
 		}
-		if len(report.Members) == 0 {
+		if report.Len() == 0 {
 			continue
 		}
 		// It is queued before any heartbeat that the tracker hears next.
 		if b, _, err := l.queue.add(fsm.Command{Namespace: namespace, Ops: []api.Op{report}}.Encode()); err == nil {
-			last, more = b, more || len(report.Members) == maxSilent
+			last, more = b, more || report.Len() == maxSilent
 		}
 	}
 	m.mu.Unlock()
@@ -149,12 +152,10 @@ func (l *leadership) sweep(nowMs int64) (more bool) {
 }
 
 func silenceIn(n *state.Namespace, tracker *liveness.Tracker, nowMs int64) (report state.Silence) {
-	live := func(who membership.Ref) bool {
-		_, live := n.Members.LiveMember(who)
+	live := func(who state.Timed) bool {
+		_, live := n.Timing(who)
 		return live
 	}
-	tracker.Sweep(nowMs, maxSilent, live, func(who membership.Ref, forMs int64) {
-		report.Members = append(report.Members, state.Silent{Who: who, ForMs: forMs})
-	})
+	tracker.Sweep(nowMs, maxSilent, live, report.Add)
 	return report
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/internal/state"
 	"github.com/nsd/nsd/internal/state/membership"
 )
 
@@ -64,7 +65,11 @@ func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error
 // submit counts a command's arrival as a heartbeat of its members, and proposes it.
 func (l *leadership) submit(ctx context.Context, s submission) (fsm.Outcome, error) {
 	// The command alone would not end a logged silence if it is a repeat, or refused.
-	if err := l.hear(ctx, s.Namespace, s.Speakers...); err != nil {
+	speakers := make([]state.Timed, len(s.Speakers))
+	for i, who := range s.Speakers {
+		speakers[i].Member = who
+	}
+	if err := l.hear(ctx, s.Namespace, speakers...); err != nil {
 		return fsm.Outcome{}, asUnavailable(err)
 	}
 	if s.claim != nil {

@@ -40,7 +40,7 @@ func readCopy(folder *statedir.Folder, status statedir.Status) (c *folderCopy, e
 }
 
 // catchUp does in the copy what the next server will do: it raises the format and, if no
-// server is running to hear them, times the members out.
+// server is running to hear them, times the members and leases out.
 func (c *folderCopy) catchUp() (err error) {
 	if c.machine.Format() < record.Format {
 		err = c.apply("", state.Upgrade{Format: record.Format})
@@ -50,10 +50,10 @@ func (c *folderCopy) catchUp() (err error) {
 	}
 	for n := range state.Of(c.machine).View().Namespaces("") {
 		var silence state.Silence
-		for m := range n.Members.LiveMembers() {
-			silence.Members = append(silence.Members, state.Silent{Who: m.Ref, ForMs: m.TTLMs})
+		for who, timing := range n.AllTimed() {
+			silence.Add(who, timing.TTLMs)
 		}
-		if silence.Members != nil {
+		if silence.Len() > 0 {
 			err = cmp.Or(err, c.apply(n.Name, silence))
 		}
 	}
@@ -101,6 +101,10 @@ func (*folderCopy) Submit(context.Context, fsm.Command) (fsm.Outcome, error) {
 
 func (*folderCopy) Heartbeat(context.Context, string, api.Heartbeat) (api.Pulse, error) {
 	return api.Pulse{}, errCopy
+}
+
+func (*folderCopy) Renew(context.Context, string, uint64) (api.Lease, error) {
+	return api.Lease{}, errCopy
 }
 
 func (*folderCopy) Remove(context.Context, string) error             { return errCopy }

@@ -26,6 +26,7 @@ var dumps = map[string]func(*dump){
 	"members": (*dump).members,
 	"meta":    (*dump).meta,
 	"tasks":   (*dump).tasks,
+	"locks":   (*dump).locks,
 }
 
 // Check refuses a kind that [Write] does not know.
@@ -153,6 +154,24 @@ func (d *dump) tasks() {
 		for t := range tasks {
 			if !d.row("Jobid: %d\tTask: %d\tName: %s\tState: %s\tAttempt: %d\tMember: %s\tPayload: %q\tResult: %q\tMessage: %q",
 				job.Job, t.Task, cmp.Or(t.Name, null), t.State, t.Attempt, cmp.Or(t.Member, null), t.Payload, t.Result, t.Message) {
+				return
+			}
+		}
+	}
+}
+
+func (d *dump) locks() {
+	d.title("Lease")
+	for l := range d.Locks.Leases(0) {
+		if !d.row("Lease: %d\tTTL ms: %d", l.ID, l.TTLMs) {
+			return
+		}
+	}
+	d.title("Lock")
+	for l := range d.Locks.List("", "") {
+		for _, h := range l.Holders {
+			if !d.row("Lock: %s\tLimit: %d\tWaiting: %d\tLease: %d\tFencing token: %d\tValue: %q",
+				l.Name, l.Limit, l.Waiting, h.Lease, h.FencingToken, h.Value) {
 				return
 			}
 		}

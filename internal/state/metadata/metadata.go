@@ -2,7 +2,7 @@
 // to a namespace or to a job. A nil job means the namespace's keys.
 //
 // Every version comes from one rising counter, so none repeats for a key, not
-// even after a delete. A key may have an owner, and is deleted when that member is gone.
+// even after a delete. A key may have an owner or a lease, and is deleted when that is gone.
 package metadata
 
 import (
@@ -37,6 +37,7 @@ type Store struct {
 	version uint64 // the last one handed out
 	entries *table.Table[table.Pair[scope, string], *entry]
 	owned   *table.Table[ownership, struct{}]
+	leased  *table.Table[leasedKey, struct{}]
 }
 
 type entry struct {
@@ -46,10 +47,11 @@ type entry struct {
 	Version     uint64 `codec:"version"`
 	Owner       string `codec:"owner,omitempty"`
 	Incarnation uint64 `codec:"incarnation,omitempty"` // of the owner
+	Lease       uint64 `codec:"lease,omitempty"`
 }
 
 func (e *entry) reply() api.Meta {
-	m := api.Meta{Key: e.Key, Value: e.Value, Version: e.Version, Owner: e.Owner}
+	m := api.Meta{Key: e.Key, Value: e.Value, Version: e.Version, Owner: e.Owner, Lease: e.Lease}
 	if m.Value == nil {
 		m.Value = []byte{}
 	}
@@ -75,7 +77,8 @@ func New() *Store {
 		entries: table.NewPairs(func(_ table.Pair[scope, string], e *entry) int {
 			return rowCost + len(e.Key) + len(e.Value) + len(e.Owner)
 		}),
-		owned: table.NewGrouped(compareOwnerships, table.Flat[ownership, struct{}](rowCost/2), func(o ownership) int64 { return int64(o.scope) }),
+		owned:  table.NewGrouped(compareOwnerships, table.Flat[ownership, struct{}](rowCost/2), func(o ownership) int64 { return int64(o.scope) }),
+		leased: table.New(compareLeasedKeys, table.Flat[leasedKey, struct{}](rowCost/2)),
 	}
 }
 
@@ -87,8 +90,23 @@ func (s *Store) find(in scope, key string) *entry {
 
 func (s *Store) insert(e *entry) {
 	s.entries.Put(table.PairOf(e.Scope, e.Key), e)
-	if e.Incarnation != 0 {
+	if e.Incarnation != 0 || e.Lease != 0 {
 		s.owned.Put(e.ownership(), struct{}{})
+	}
+	if e.Lease != 0 {
+		s.leased.Put(e.leasedKey(), struct{}{})
+	}
+}
+
+func (s *Store) remove(e *entry) {
+	s.entries.Delete(table.PairOf(e.Scope, e.Key))
+	s.unindex(e)
+}
+
+func (s *Store) unindex(e *entry) {
+	if e.Incarnation != 0 || e.Lease != 0 {
+		s.owned.Delete(e.ownership())
+		s.leased.Delete(e.leasedKey())
 	}
 }
 
@@ -122,10 +140,12 @@ func (s *Store) Skip(n uint64) { s.version = idtable.SkipToken(s.version, n) }
 func (s *Store) NextVersion() uint64 { return s.version + 1 }
 
 // Bytes estimates the memory of the keys.
-func (s *Store) Bytes() int64 { return s.entries.Bytes() + s.owned.Bytes() }
+func (s *Store) Bytes() int64 { return s.entries.Bytes() + s.owned.Bytes() + s.leased.Bytes() }
 
 // Clone returns an independent copy in constant time.
-func (s *Store) Clone() *Store { return &Store{s.version, s.entries.Clone(), s.owned.Clone()} }
+func (s *Store) Clone() *Store {
+	return &Store{s.version, s.entries.Clone(), s.owned.Clone(), s.leased.Clone()}
+}
 
 // Save writes the keys.
 func (s *Store) Save(put record.Put) {

@@ -8,8 +8,8 @@ import (
 	"github.com/nsd/nsd/internal/table"
 )
 
-// Put sets a key, which from then on has op's owner or none. So the loss of an
-// earlier owner never deletes the new value. The owner must be live.
+// Put sets a key, which from then on has op's owner or lease, or neither. So the loss of an
+// earlier one never deletes the new value. The owner or lease must be live.
 func (s *Store) Put(op api.PutMeta) (api.MetaVersion, error) {
 	in := scopeOf(op.Job)
 	old := s.find(in, op.Key)
@@ -17,12 +17,12 @@ func (s *Store) Put(op api.PutMeta) (api.MetaVersion, error) {
 		return api.MetaVersion{}, err
 	}
 	version := s.replace(old, entry{
-		Scope: in, Key: op.Key, Value: op.Value, Owner: op.Owner, Incarnation: op.Incarnation,
+		Scope: in, Key: op.Key, Value: op.Value, Owner: op.Owner, Incarnation: op.Incarnation, Lease: op.Lease,
 	})
 	return api.MetaVersion{Version: version}, nil
 }
 
-// Add adds to a key's number. The key keeps its owner.
+// Add adds to a key's number. The key keeps its owner or lease.
 func (s *Store) Add(op api.AddMeta) (api.Counter, error) {
 	e := entry{Scope: scopeOf(op.Job), Key: op.Key, Value: []byte("0")}
 	old := s.find(e.Scope, e.Key)
@@ -45,7 +45,7 @@ func (s *Store) Add(op api.AddMeta) (api.Counter, error) {
 // replace stores e under a new version in place of old, which may be nil.
 func (s *Store) replace(old *entry, e entry) (version uint64) {
 	if old != nil {
-		s.owned.Delete(old.ownership())
+		s.unindex(old)
 	}
 	s.version++
 	e.Version = s.version
@@ -59,8 +59,7 @@ func (s *Store) Delete(op api.DeleteMeta) (bool, error) {
 	if err := (condition{version: op.IfVersion, exists: op.IfExists}).check(op.Key, old); err != nil || old == nil {
 		return false, err
 	}
-	s.entries.Delete(table.PairOf(old.Scope, old.Key))
-	s.owned.Delete(old.ownership())
+	s.remove(old)
 	return true, nil
 }
 
@@ -71,9 +70,7 @@ func (s *Store) DeletePrefix(job *uint32, prefix string) (keys []string) {
 		if e.Scope != in || !strings.HasPrefix(e.Key, prefix) {
 			return false
 		}
-		if e.Incarnation != 0 {
-			s.owned.Delete(e.ownership())
-		}
+		s.unindex(e)
 		keys = append(keys, e.Key)
 		return true
 	})
@@ -97,8 +94,18 @@ func (s *Store) DeleteOwned(job uint32, incarnation uint64) (keys []string) {
 // Drop removes the keys of a job that is deleted.
 func (s *Store) Drop(job uint32) {
 	in := scope(job)
+	s.forgetLeased(in)
 	table.DeleteUnder(s.entries, in)
 	s.owned.DeleteGroup(ownership{scope: in})
+}
+
+// CheckVersion refuses a key that is not at version, where 0 means absent.
+func (s *Store) CheckVersion(job *uint32, key string, version uint64) error {
+	expected := condition{version: &version}
+	if version == 0 {
+		expected = condition{absent: true}
+	}
+	return expected.check(key, s.find(scopeOf(job), key))
 }
 
 // A condition is what a write expects of its key.

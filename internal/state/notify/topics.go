@@ -6,7 +6,7 @@ type Topic struct {
 	kind topicKind
 	job  uint32
 	name string
-	task uint64
+	id   uint64 // of a task or a lease
 }
 
 type topicKind uint8
@@ -27,6 +27,8 @@ const (
 	tasksTopic
 	eventsTopic
 	tokensTopic
+	lockTopic
+	turnTopic
 )
 
 // Index changes with every entry.
@@ -72,10 +74,16 @@ func Meta(job *uint32, key string) Topic {
 }
 
 // Task changes when a pending or running task becomes done or dead, or goes.
-func Task(job uint32, id uint64) Topic { return Topic{kind: taskTopic, job: job, task: id} }
+func Task(job uint32, id uint64) Topic { return Topic{kind: taskTopic, job: job, id: id} }
 
 // Queue changes when no task of a job is pending or running any more.
 func Queue(job uint32) Topic { return Topic{kind: queueTopic, job: job} }
 
 // Tasks changes with anything in a job's queue.
 func Tasks(job uint32) Topic { return Topic{kind: tasksTopic, job: job} }
+
+// Lock changes when a lock gets a new holder.
+func Lock(name string) Topic { return Topic{kind: lockTopic, name: name} }
+
+// Turn changes when one lease gets a lock that it waited for, or leaves it or its queue.
+func Turn(name string, lease uint64) Topic { return Topic{kind: turnTopic, name: name, id: lease} }
