@@ -6,6 +6,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,8 @@ type Meta struct {
 	session     *Session // if set, a wait lasts only as long as its generation
 	owner       string
 	incarnation uint64
+	lease       uint64
+	conditions  []api.Condition
 }
 
 // Meta returns the namespace's keys, which belong to no job.
@@ -33,6 +36,19 @@ func (c *Client) JobMeta(job uint32) Meta { return Meta{client: c, job: &job} }
 // then on, every write through it is [api.Fenced].
 func (m Meta) OwnedBy(id string, incarnation uint64) Meta {
 	m.owner, m.incarnation = id, incarnation
+	return m
+}
+
+// WithLease returns the same keys, except that those set through Put, Create or Swap
+// are deleted when the lease ends.
+func (m Meta) WithLease(lease uint64) Meta {
+	m.lease = lease
+	return m
+}
+
+// If returns the same keys, except that every write needs the conditions to hold, as in [Client.Batch].
+func (m Meta) If(conditions ...api.Condition) Meta {
+	m.conditions = slices.Concat(m.conditions, conditions)
 	return m
 }
 
@@ -92,27 +108,27 @@ func (m Meta) Swap(ctx context.Context, key string, value []byte, old uint64) (v
 }
 
 func (m Meta) put(ctx context.Context, op api.PutMeta) (uint64, error) {
-	op.Job, op.Owner, op.Incarnation = m.job, m.owner, m.incarnation
-	reply, err := write[api.MetaVersion](ctx, m.client, op)
+	op.Job, op.Owner, op.Incarnation, op.Lease = m.job, m.owner, m.incarnation, m.lease
+	reply, err := writeIf[api.MetaVersion](ctx, m.client, m.conditions, op)
 	return reply.Version, err
 }
 
 // Add adds n to a key that holds a decimal int64, or is absent and so counts as 0.
 // Other text, or an overflow, is an [api.Conflict].
 func (m Meta) Add(ctx context.Context, key string, n int64) (api.Counter, error) {
-	return write[api.Counter](ctx, m.client, api.AddMeta{Job: m.job, Key: key, Add: n, Owner: m.owner, Incarnation: m.incarnation})
+	return writeIf[api.Counter](ctx, m.client, m.conditions, api.AddMeta{Job: m.job, Key: key, Add: n, Owner: m.owner, Incarnation: m.incarnation})
 }
 
 // Delete removes a key, and reports whether it existed.
 func (m Meta) Delete(ctx context.Context, key string) (existed bool, err error) {
-	reply, err := write[api.Deleted](ctx, m.client, m.deletion(key, nil))
+	reply, err := writeIf[api.Deleted](ctx, m.client, m.conditions, m.deletion(key, nil))
 	return reply.Deleted > 0, err
 }
 
 // DeleteVersion removes a key that has the version, and is otherwise
 // [api.PreconditionFailed].
 func (m Meta) DeleteVersion(ctx context.Context, key string, version uint64) error {
-	_, err := write[api.Deleted](ctx, m.client, m.deletion(key, &version))
+	_, err := writeIf[api.Deleted](ctx, m.client, m.conditions, m.deletion(key, &version))
 	return err
 }
 
@@ -124,6 +140,6 @@ func (m Meta) deletion(key string, ifVersion *uint64) api.DeleteMeta {
 // An empty prefix removes them all.
 func (m Meta) DeletePrefix(ctx context.Context, prefix string) (deleted uint64, err error) {
 	op := api.DeleteMetaPrefix{Job: m.job, Prefix: &prefix, Owner: m.owner, Incarnation: m.incarnation}
-	reply, err := write[api.Deleted](ctx, m.client, op)
+	reply, err := writeIf[api.Deleted](ctx, m.client, m.conditions, op)
 	return reply.Deleted, err
 }

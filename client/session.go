@@ -3,14 +3,11 @@ package client
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nsd/nsd/api"
-	"github.com/nsd/nsd/internal/retry"
 )
 
 var errLeft = errors.New("the member has left its job")
@@ -91,43 +88,19 @@ func (c *Client) Enter(ctx context.Context, op api.Register) (*Session, error) {
 	}
 	s.heartbeating, s.stop = context.WithCancelCause(c.lifetime)
 	s.lifetime, s.end = context.WithCancelCause(s.heartbeating)
-	c.sessions.Add(1)
 	go s.heartbeatLoop(sent)
 	return s, nil
 }
 
-// heartbeatLoop starts a heartbeat four times in each ttl, whatever became of the last.
-// While they go unanswered, each begins with another server. They start no probes,
-// since those of thousands of members would keep a busy cluster from recovering.
 func (s *Session) heartbeatLoop(registered time.Time) {
 	defer s.watcher.close()
-	defer s.client.sessions.Add(-1)
-	var missed atomic.Int32
-	var endLast context.CancelCauseFunc = func(error) {}
-	period := s.watcher.ttl / 4
-	// Members that joined together spread out over a whole period, once their job has had
-	// time to form. A slow reply to the registration has used up some of the ttl.
-	first := min(period/2+rand.N(period), 2*period-time.Since(registered))
-	for pause := first; ; pause = period - rand.N(period/4) {
-		if retry.Sleep(s.heartbeating, pause); s.heartbeating.Err() != nil {
-			return
+	s.client.keepAlive(s.heartbeating, s.watcher.ttl, registered, func(ctx context.Context, r request) error {
+		p, err := s.client.heartbeat(ctx, s.self, r)
+		if s.check(err) == nil {
+			s.watcher.update(p)
 		}
-		r := request{skipNodes: int(missed.Add(1) - 1), heartbeat: true}
-		ctx, end := context.WithCancelCause(s.heartbeating)
-		endPrevious := endLast
-		endLast = end
-		go func() {
-			defer end(nil)
-			ctx, cancel := context.WithTimeout(ctx, max(2*period, longestHold))
-			defer cancel()
-			p, err := s.client.heartbeat(ctx, s.self, r)
-			if s.check(err) == nil {
-				endPrevious(errHung) // if that is still open, this one has overtaken it
-				missed.Store(0)
-				s.watcher.update(p)
-			}
-		}()
-	}
+		return err
+	})
 }
 
 // check ends the session if err says that its member or its job is gone.

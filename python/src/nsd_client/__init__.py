@@ -3,7 +3,8 @@
 from . import errors
 from ._client import Client
 from ._job import Job
+from ._lock import Lease, Lock
 from ._member import Member, Placement, Pulse
 from ._meta import Entry, Meta
 
-__all__ = ["Client", "Entry", "Job", "Member", "Meta", "Placement", "Pulse", "errors"]
+__all__ = ["Client", "Entry", "Job", "Lease", "Lock", "Member", "Meta", "Placement", "Pulse", "errors"]

@@ -1,11 +1,13 @@
 """The entry point, and the name service."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ._cluster import MAX_TIMEOUT, Cluster, segment
+from ._cluster import MAX_TIMEOUT, Cluster, Request, segment, slices
 from ._config import Settings, resolve
 from ._job import Job
+from ._lock import Lease, Lock, acquire
 from ._meta import Meta
 from ._settings import StrPath, split_addrs
 from .errors import NotFound
@@ -144,3 +146,43 @@ class Client:
         for found in self._cluster.items("/jobs", name=job):
             return Job(self._cluster, found["job"])
         raise NotFound(f"no job has the name {job!r}")
+
+    def lock(
+        self,
+        name: str,
+        *,
+        value: str | None = None,
+        limit: int = 1,
+        ttl: float = 30,
+        timeout: float | None = None,
+    ) -> Lock:
+        """Wait in turn for a lock that `limit` may hold at once, or raise TimeoutError after `timeout`.
+
+        A `timeout` of 0 does not queue. Others can read `value` while the lock is held.
+        """
+        fields = {"value": value, "limit": limit}
+        return acquire(self._cluster, name, fields, ttl, math.inf if timeout is None else timeout)
+
+    def get_lock(self, name: str, *, wait: float = 0, after: int = 0) -> dict[str, Any]:
+        """Return a lock's `holders`, `limit` and count of `waiting`, as in the HTTP API.
+
+        It waits up to `wait` for a holder whose fencing token is above `after`.
+        """
+        for part in slices(wait):
+            read = Request("GET", f"/locks/{segment(name)}", query={"after": after}, wait=part)
+            lock: dict[str, Any] = self._cluster.call(read).json()
+            if any(holder["fencing_token"] > after for holder in lock["holders"]):
+                break
+        return lock
+
+    def locks(self, prefix: str = "") -> Iterator[dict[str, Any]]:
+        """Yield the locks in use whose names start with `prefix`."""
+        return self._cluster.items("/locks", prefix=prefix or None)
+
+    def lease(self, ttl: float = 30) -> Lease:
+        """Begin a lease, with which `Meta.put` sets keys that last as long as this process."""
+        return Lease(self._cluster, ttl)
+
+    def leases(self) -> Iterator[dict[str, Any]]:
+        """Yield the leases that have not ended."""
+        return self._cluster.items("/leases")

@@ -44,7 +44,7 @@ class Exhausted(Error):
 
 
 class Fenced(Error):
-    """This incarnation of the member is over: stop its work."""
+    """This incarnation of the member, this lease or this grant of a lock is over: stop its work."""
 
     code = "fenced"
 
