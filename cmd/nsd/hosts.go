@@ -39,7 +39,9 @@ func (c *runCmd) readHosts() (err error) {
 	case c.Rsh != "":
 		return errors.New("--rsh needs --hosts or --hostfile")
 	case c.Slurm || c.spreadsUnasked():
-		flag, err = "--slurm", c.readAllocation()
+		if flag, err = "--slurm", c.readAllocation(); err != nil && !c.Slurm {
+			return fmt.Errorf("cannot use the Slurm job of SLURM_JOB_ID: %w; to run on this machine alone, add --standalone", err)
+		}
 	case c.Spares > 0:
 		return errors.New("--spares needs --slurm, --hosts or --hostfile")
 	default:
@@ -117,7 +119,7 @@ func (c *workCmd) workInSlurm(ctx context.Context, spec work.Spec) error {
 	nodes := a.Hosts(false)
 	for i := range nodes {
 		if c.Slots != nil || c.GPUs != nil {
-			nodes[i].Slots = spec.Slots
+			nodes[i].Slots = 0 // the flags decide
 		}
 	}
 	return start(ctx, hosts.Config{Hosts: nodes, Reach: a, Target: t, Launcher: hosts.Launcher{Work: &spec}})

@@ -152,7 +152,7 @@ func TestHowAJobEnds(t *testing.T) {
 		f.leavesNothing()
 	})
 	run("a host that is not needed runs nothing", func(f *fixture) {
-		f.equal("the output", f.nsd("run --job spares --hosts a,b,c --nodes 1 --rsh ./rsh -- echo ran").exits(0), "ran\n")
+		f.equal("the output", f.nsd("run --job spares --hosts a,b,c --spares 2 --rsh ./rsh -- echo ran").exits(0), "ran\n")
 	})
 	run("the reader of the output goes", func(f *fixture) {
 		reader, writer, err := os.Pipe()
@@ -235,17 +235,19 @@ func TestWrongCommandLines(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	for line, message := range map[string]string{
-		"run --job j":                            "give --nodes",
-		"run --hosts a":                          "give --job",
-		"run --job j --hosts=":                   "names no host",
-		"run --job j --hosts=a,-v":               `"-v" is not a host name`,
-		"run --job j --hostfile missing":         "no such file",
-		"run --job j --hosts a --hostfile hosts": "can't be used together",
-		"run --job j --hosts a --standalone":     "can't be used together",
-		"run --job j --hosts a --rank 0":         "describe one node",
-		"run --job j --nodes 1 --rsh ./rsh":      "--rsh needs",
-		"run --standalone --nodes 2":             "one node",
-		"mpiexec -hosts a -ppn 0 -n 1":           "1 or more",
+		"run --job j":                                  "give --nodes",
+		"run --hosts a":                                "give --job",
+		"run --job j --hosts=":                         "names no host",
+		"run --job j --hosts=a,-v":                     `"-v" is not a host name`,
+		"run --job j --hostfile missing":               "no such file",
+		"run --job j --hosts a --hostfile hosts":       "can't be used together",
+		"run --job j --hosts a --standalone":           "can't be used together",
+		"run --job j --hosts a --rank 0":               "describe one node",
+		"run --job j --nodes 1 --rsh ./rsh":            "--rsh needs",
+		"run --job j --nodes 1 --spares 1":             "--spares needs",
+		"run --job j --hosts a,b --nodes 1 --spares 1": "give --nodes or --spares",
+		"run --standalone --nodes 2":                   "one node",
+		"mpiexec -hosts a -ppn 0 -n 1":                 "1 or more",
 	} {
 		f.nsd(line+" -- true").fails(2, message)
 	}

@@ -7,8 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -33,7 +35,8 @@ func skip(t *testing.T, format string, args ...any) {
 // They go with the process that holds them.
 type machine struct {
 	*fixture
-	pid string
+	pid      string
+	powerOff func() // ends all that the test has started there, since launchers outlive their sshd
 }
 
 func (f *fixture) newMachine(name string) machine {
@@ -41,13 +44,13 @@ func (f *fixture) newMachine(name string) machine {
 		mount -t tmpfs none /dev/shm; mount -t tmpfs none /run; mkdir -m 755 /run/sshd; mount -t sysfs none /sys
 		echo >$0.up; exec sleep 600`, name))
 	f.awaitLines(name+".up", 1)
-	m := machine{f, fmt.Sprint(p.cmd.Process.Pid)}
+	m := machine{fixture: f, pid: fmt.Sprint(p.cmd.Process.Pid)}
+	m.powerOff = sync.OnceFunc(m.killAll)
 	f.Cleanup(m.powerOff)
 	return m
 }
 
-// powerOff ends all that the test has started there, since launchers outlive their sshd.
-func (m machine) powerOff() {
+func (m machine) killAll() {
 	network, err := os.Readlink("/proc/" + m.pid + "/ns/net")
 	m.check(err)
 	all, _ := filepath.Glob("/proc/[0-9]*")
@@ -105,7 +108,7 @@ func newNetwork(t *testing.T) (login, a, b machine) {
 	f.write("ssh_config", fmt.Sprintf("IdentityFile %s/key\nIdentityAgent none\nRequestTTY force\nUserKnownHostsFile %[1]s/known\n"+
 		"Host a\nHostName 10.0.0.2\nHost b\nHostName 10.0.0.3\n", keys))
 	f.write("sshd_config", fmt.Sprintf("HostKey %s/key\nAuthorizedKeysFile %[1]s/key.pub\nStrictModes no\nPidFile none\n"+
-		"PasswordAuthentication no\nUsePAM yes\n", keys))
+		"PasswordAuthentication no\nUsePAM yes\nSetEnv HOME=%[1]s\n", keys)) // so that no login script of this machine runs
 
 	login, a, b = f.newMachine("login"), f.newMachine("a"), f.newMachine("b")
 	login.connect(a, b)
@@ -167,4 +170,29 @@ rank 2 of 3: sum 3, app 0, 1 on this node
 	b.sh("mount -t tmpfs none " + filepath.Dir(nsd))
 	mpiexec("-hosts a,b ./ranks").fails(1, "cannot start the job on b: ssh ended with exit status 127; the host needs nsd")
 	f.equal("the shared memory that is left", a.sh("ls /dev/shm")+b.sh("ls /dev/shm"), "")
+}
+
+func TestHostsBringTheirOwnCluster(t *testing.T) {
+	t.Parallel()
+	login, a, _ := newNetwork(t)
+	f := login.fixture
+	nsd := func(words string, more ...string) *proc {
+		return login.run(slices.Concat([]string{"env", "-u", "NSD_ADDR", testcluster.Binary(t)}, strings.Fields(words), more)...)
+	}
+	run := func(flags, script string) *proc {
+		return nsd("run --job j --hosts a,b "+flags+" --rsh", "ssh -F ssh_config", "--", "sh", "-c", script)
+	}
+	p := run("", "echo $RANK $(hostname) $NSD_ADDR$NSD_STATE_DIR")
+	f.equal("the output", p.exits(0), "0 a\n1 b\n")
+	p.fails(0, "the job cannot outlive its first host, a")
+
+	// Both jobs lose their first host, where their servers run.
+	const script = "echo $$ >>pids; echo >>started; [ $WORLD_SIZE = 1 ] || exec sleep 600; hostname"
+	fleeting, kept := run("--nodes 1:2", script), run("--nodes 1:2 --state-dir state", script)
+	f.awaitLines("started", 4)
+	a.powerOff()
+	fleeting.fails(1, "first host is lost")
+	f.equal("the output with a state folder", kept.exits(0), "b\n")
+	f.has("the job", nsd("job get j --json --state-dir state").exits(0), `"finished"`)
+	f.leavesNothing()
 }

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,10 +22,10 @@ import (
 const (
 	// hangUpTime is how long a remote shell in which nsd runs has to end by itself, once it is no longer needed.
 	hangUpTime = 3 * time.Second
-	// loginTime is the longest that a host holds up the next one's turn.
-	loginTime = time.Second
+	// A login holds up the next one's turn for at most loginTime or, once any has been refused, for busyLoginTime.
+	loginTime, busyLoginTime = time.Second, 30 * time.Second
 	// busyTries is how often a login is tried that the starter's other logins may have crowded out.
-	busyTries = 3
+	busyTries = 4
 )
 
 // A dialer starts nsd on hosts.
@@ -33,11 +34,12 @@ type dialer struct {
 	program, version string
 	turns            chan struct{} // holds one for each login in progress
 	crowded          bool          // there are more hosts than turns
+	busy             atomic.Bool   // a login has been refused
 }
 
 func newDialer(reach Reach, version string, hosts int) (*dialer, error) {
 	program, err := os.Executable()
-	return &dialer{reach, program, version, make(chan struct{}, reach.maxLogins()), hosts > reach.maxLogins()}, err
+	return &dialer{Reach: reach, program: program, version: version, turns: make(chan struct{}, reach.maxLogins()), crowded: hosts > reach.maxLogins()}, err
 }
 
 // A conn is a command that runs nsd on a host.
@@ -54,13 +56,10 @@ type conn struct {
 // All else that is printed goes to complaints. The command is ended when ctx is.
 func (d *dialer) dial(ctx context.Context, h Host, complaints io.Writer) (*conn, error) {
 	for try := 1; ; try++ {
-		select {
-		case d.turns <- struct{}{}:
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		next, err := d.awaitTurn(ctx)
+		if err != nil {
+			return nil, err
 		}
-		next := sync.OnceFunc(func() { <-d.turns })
-		time.AfterFunc(loginTime, next)
 		c, err := d.start(ctx, h, complaints)
 		if err != nil {
 			return nil, err
@@ -69,6 +68,7 @@ func (d *dialer) dial(ctx context.Context, h Host, complaints io.Writer) (*conn,
 		if next(); greeted && version == d.version {
 			return c, nil
 		}
+		c.stdin.Close()
 		how := c.close()
 		if greeted {
 			return nil, fmt.Errorf("%s is nsd %.100s there, and %s here; install the same version", d.program, version, d.version)
@@ -77,8 +77,26 @@ func (d *dialer) dial(ctx context.Context, h Host, complaints io.Writer) (*conn,
 		if !refused || !d.crowded || try == busyTries {
 			return nil, fmt.Errorf("%s; %s", how, cmp.Or(advice, "the host needs nsd "+d.version+" at "+d.program))
 		}
-		retry.Sleep(ctx, loginTime)
+		d.busy.Store(true)
+		retry.Sleep(ctx, time.Duration(try)*loginTime)
 	}
+}
+
+// awaitTurn returns a function that ends the turn.
+func (d *dialer) awaitTurn(ctx context.Context) (next func(), _ error) {
+	select {
+	case d.turns <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	next = sync.OnceFunc(func() { <-d.turns })
+	time.AfterFunc(busyLoginTime, next)
+	time.AfterFunc(loginTime, func() {
+		if !d.busy.Load() {
+			next()
+		}
+	})
+	return next, nil
 }
 
 func (d *dialer) start(ctx context.Context, h Host, stderr io.Writer) (*conn, error) {
@@ -120,10 +138,9 @@ func (c *conn) awaitGreeting(others io.Writer) (version string, greeted bool) {
 	}
 }
 
-// close ends the command, and says how it has ended.
+// close ends the command, whose input the caller closes, and says how it has ended.
 func (c *conn) close() string {
 	c.hangUp()
-	c.stdin.Close()
 	_ = c.cmd.Wait() // the state tells all
 	return fmt.Sprintf("%s ended with %v", c.name, c.cmd.ProcessState)
 }

@@ -118,6 +118,7 @@ func (l *link) read(stdout *bufio.Reader) *end {
 		l.relayNotes(r.Notes)
 		switch {
 		case r.End != nil:
+			l.send(order{Dismiss: true})
 			return r.End
 		case r.Answer != nil:
 			l.events <- event{l, r.Answer}

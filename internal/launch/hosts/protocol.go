@@ -69,6 +69,8 @@ type order struct {
 	Kill   bool   // the children, which are being stopped
 	Signal syscall.Signal
 	Input  *piece
+
+	Dismiss bool // answers the last report
 }
 
 // A report is a message from a host. An empty one answers a heartbeat.

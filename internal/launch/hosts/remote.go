@@ -24,8 +24,9 @@ import (
 type remote struct {
 	*uplink
 	setup
-	orders chan order // closed when the starter has gone, as input is
-	input  chan *piece
+	orders    chan order // closed when the starter has gone, as input is
+	input     chan *piece
+	dismissed chan struct{} // closed when the starter has the last report
 	// signalTo is the process that takes the starter's signals: this one, or its shield.
 	signalTo int
 
@@ -47,7 +48,7 @@ type remote struct {
 func Serve(ctx context.Context, version, stage string) (err error) {
 	r := &remote{
 		orders: make(chan order, 16), input: make(chan *piece, 1), signalTo: os.Getpid(),
-		killed: make(chan struct{}), lostInput: make(chan error, 1),
+		dismissed: make(chan struct{}), killed: make(chan struct{}), lostInput: make(chan error, 1),
 	}
 	switch {
 	case term.IsTerminal(int(os.Stdin.Fd())):
@@ -140,6 +141,8 @@ func (r *remote) listen(decode func(any) error) {
 			r.input <- o.Input
 		case o.Signal != 0:
 			_ = syscall.Kill(r.signalTo, o.Signal) // the launcher knows what to do
+		case o.Dismiss:
+			close(r.dismissed)
 		case o.Kill:
 			r.stop(errors.New("stopped by a second Ctrl-C"))
 			r.kill()

@@ -66,7 +66,7 @@ func (a Allocation) prepare(s *setup) {
 // end says why Slurm has stopped the job, if it has. In a preemption's grace time
 // it stays until stopping ends, since Slurm 22 does not requeue a script that has exited.
 func (a Allocation) end(ctx, stopping context.Context, s *starter, outcome error) error {
-	if outcome == nil {
+	if outcome == nil && s.Run != nil { // workers that are stopped do not fail
 		return nil
 	}
 	job, err := slurm.Query(ctx, a.ID)

@@ -7,11 +7,11 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/nsd/nsd/internal/launch/hosts/slurm"
+	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/retry"
 )
 
@@ -37,21 +37,23 @@ type step struct {
 type stepWatch struct {
 	step
 	*remote
-	ending chan struct{} // closed when SIGTERM has come, and Slurm is ending the job
-	asking sync.Mutex    // is held from a SIGTERM until Slurm has said why
-
-	why string // it is ending
+	asked  chan struct{} // closed when Slurm has been asked about a SIGTERM
+	ending chan struct{} // closed when it has said that it is ending the job
+	why    string        // it is; set before that
 }
 
 // watchStep also hides the step from children.
 func (r *remote) watchStep(ctx context.Context) *stepWatch {
-	w := &stepWatch{step: *r.Step, remote: r, ending: make(chan struct{})}
+	w := &stepWatch{step: *r.Step, remote: r, asked: make(chan struct{}), ending: make(chan struct{})}
 	if slurm.HideStep(); r.Work != nil {
 		slurm.ConfineToNode()
 	}
 	terms := make(chan os.Signal, 1)
 	signal.Notify(terms, syscall.SIGTERM)
 	go func() {
+		<-terms
+		w.onTerm(ctx)
+		close(w.asked)
 		for range terms {
 			w.onTerm(ctx)
 		}
@@ -65,15 +67,13 @@ func (r *remote) watchStep(ctx context.Context) *stepWatch {
 // onTerm stops the launcher, and kills its children before Slurm kills all. That is not yet
 // due while the job is running, as in a preemption's grace time. Another SIGTERM comes then.
 func (w *stepWatch) onTerm(ctx context.Context) {
-	w.asking.Lock()
-	defer w.asking.Unlock()
 	w.stop(errTerminated)
 	grace := w.KillWait - lastSteps
 	if grace <= 0 {
 		grace = w.KillWait / 2
 	}
 	kill := time.AfterFunc(grace, w.kill)
-	ctx, cancel := context.WithTimeout(ctx, lastSteps/2)
+	ctx, cancel := context.WithTimeout(ctx, max(grace, lastSteps))
 	defer cancel()
 	job, err := slurm.Query(ctx, w.Job)
 	if err != nil {
@@ -90,9 +90,16 @@ func (w *stepWatch) onTerm(ctx context.Context) {
 
 // whyEnding returns why Slurm has stopped this launcher, if it has.
 func (w *stepWatch) whyEnding() string {
-	w.asking.Lock()
-	defer w.asking.Unlock()
-	return w.why
+	if errors.Is(context.Cause(w.running), errTerminated) {
+		select {
+		case <-w.asked:
+		case <-time.After(lastSteps / 2):
+		}
+	}
+	if proc.Closed(w.ending) {
+		return w.why
+	}
+	return ""
 }
 
 func (w *stepWatch) guardsScript() bool { return w.ScriptNode != "" && w.ScriptNode != w.Host }
@@ -118,9 +125,9 @@ func (w *stepWatch) guardScript(ctx context.Context) {
 // outstay returns when the starter has taken the last report. If that never comes, the
 // script's node may be lost, and somebody must be left to act.
 func (w *stepWatch) outstay(last report) {
-	var taken <-chan struct{}
-	if !w.hasHungUp() || !w.joined || !w.guardsScript() {
-		taken = w.hungUp
+	taken := w.hungUp
+	if w.joined && w.guardsScript() {
+		taken = w.dismissed
 	}
 	go w.finish(last)
 	select {
