@@ -46,6 +46,7 @@ var suites = []suite{
 	{"work", "How fast do short tasks run?", workSuite, false},
 	{"folder", "How fast is a state folder?", folderSuite, false},
 	{"mpi", "How fast does an MPI job start?", mpiSuite, false},
+	{"slurm", "How fast does a job start under Slurm?", slurmSuite, false},
 	{"memory", "How much memory?", memorySuite, true},
 	{"pauses", "Does one large request hold up the rest?", pausesSuite, false},
 	{"growth", "What happens as the state grows?", growthSuite, false},
