@@ -48,7 +48,7 @@ func TestTrainingOutlivesTheScriptsNode(t *testing.T) {
 	f.has("the first run's events", f.sh("nsd job events 0 --state-dir nsd-1"), "Slurm has requeued the job")
 }
 
-// untilRequeued is a job that needs its one restart in each run, and ends only in the second.
+// untilRequeued is a job that spends a restart in each run, and ends only in the second.
 const untilRequeued = `exec nsd run --slurm --nodes 1:2 --max-restarts 2 -- sh -c '[ $NSD_GENERATION != 1 ] || exit 1
 	echo run ${SLURM_RESTART_COUNT:-0} restart $TORCHELASTIC_RESTART_COUNT >>runs; [ -n "$SLURM_RESTART_COUNT" ] || exec sleep 600'`
 

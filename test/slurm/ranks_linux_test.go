@@ -88,6 +88,10 @@ func TestWhatReachesTheNodes(t *testing.T) {
 		nsd run --slurm --procs-per-node 1 -- sh -c 'echo $NSD_JOB $CUDA_VISIBLE_DEVICES $ROCR_VISIBLE_DEVICES ${NSD_STATE_DIR#/home/user/}'`).ends("COMPLETED")
 	f.equal("each node's GPUs", j.printed(), "my job-2 0,1 0,1 my folder/nsd-2\nmy job-2 2,3 2,3 my folder/nsd-2\n")
 	f.has("the output", j.output(), "#SBATCH --no-kill")
+	f.sh("nsd submit --state-dir gpus --job j a b")
+	f.submit("-w n1 --gres=gpu:2 --mem=1", `nsd work --slurm --state-dir gpus --job j --gpus auto --until-empty -- sh -c '
+		echo $CUDA_VISIBLE_DEVICES >>gpus.used; until [ $(wc -l <gpus.used) = 2 ]; do sleep 0.1; done'`).ends("COMPLETED")
+	f.equal("a worker's GPUs", sorted(f.read("gpus.used")), "2\n3\n")
 	f.sh("scancel " + holder.id)
 
 	f.sh("head -c 3000000 /dev/urandom >input; salloc -Q -N2 nsd run --slurm -- cat <input >copy; cmp input copy")
