@@ -144,6 +144,8 @@ func (w *keys) put(c *caller, name string, key *busyKey, ifVersion uint64) {
 	r := call(c, req, func(ctx context.Context, cl *client.Client) (v api.MetaVersion, err error) {
 		if ifVersion == 0 {
 			v.Version, err = cl.Meta().Put(ctx, key.name, []byte(req.body))
+		} else if value%2000 == 0 { // the same, as a guarded batch
+			v.Version, err = cl.Meta().If(api.Condition{Key: key.name, Version: &ifVersion}).Put(ctx, key.name, []byte(req.body))
 		} else {
 			v.Version, err = cl.Meta().Swap(ctx, key.name, []byte(req.body), ifVersion)
 		}
