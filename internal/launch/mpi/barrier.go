@@ -15,6 +15,9 @@ import (
 func (r *Rank) Barrier(ctx context.Context) {
 	r.inBarrier.Lock()
 	defer r.inBarrier.Unlock()
+	if ctx.Err() != nil { // the rank has gone, and may still count from its last request
+		return
+	}
 	w := r.World
 	released := w.arrive()
 	for _, next := range []<-chan struct{}{w.broken, w.node.Stopping.Done()} {
