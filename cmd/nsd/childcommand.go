@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/launch/private"
 	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/launch/run"
 )
@@ -49,13 +50,5 @@ func printed(err error) error {
 
 var ownFiles = proc.Files{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 
-// executeWill runs in the guardian of a killed launcher, whose variables name the cluster.
-func executeWill(will []byte) {
-	t, err := new(connection).target()
-	if err != nil || os.Getenv("NSD_ADDR")+os.Getenv("NSD_STATE_DIR") == "" {
-		return
-	}
-	if cl, err := t.Client(); err == nil {
-		run.ExecuteWill(context.Background(), cl, will)
-	}
-}
+// executeWill runs in the guardian of a killed launcher.
+func executeWill(will []byte) { run.ExecuteWill(context.Background(), private.Reconnect, will) }

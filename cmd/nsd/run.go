@@ -92,7 +92,9 @@ func (c *runCmd) runHere(ctx context.Context, spec run.Spec) error {
 		return err
 	}
 	defer c.disconnect()
-	return printed(run.Run(ctx, spec, run.Local{Client: c.conn.Client, Env: c.conn.Env, Files: ownFiles, Scratch: c.conn.Scratch}))
+	return printed(run.Run(ctx, spec, run.Local{
+		Client: c.conn.Client, Env: c.conn.Env, Cluster: c.conn.Others.Encode(), Files: ownFiles, Scratch: c.conn.Scratch,
+	}))
 }
 
 func (c *runCmd) localTarget(ctx context.Context) (private.Target, error) {

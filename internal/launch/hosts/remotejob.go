@@ -56,7 +56,7 @@ func (j *remoteJob) run(ctx context.Context, spare bool) error {
 	spec := *j.Run
 	spec.JobID = &j.id
 	err := run.Run(j.running, spec, run.Local{
-		Client: j.conn.Client, Env: j.conn.Env, Files: j.files, Kill: j.killed,
+		Client: j.conn.Client, Env: j.conn.Env, Cluster: j.conn.Others.Encode(), Files: j.files, Kill: j.killed,
 		OnSuccess: func(m api.Member) { j.end.Nodes = m.Size },
 	})
 	switch {

@@ -20,6 +20,7 @@ import (
 	"github.com/nsd/nsd/internal/cluster/statedir"
 	"github.com/nsd/nsd/internal/lines"
 	"github.com/nsd/nsd/internal/settings"
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // defaultProbe is how long whatever listens at the default address may take to answer.
@@ -40,7 +41,7 @@ type Target struct {
 	Contact *statedir.Contact
 
 	// WrapFS lets tests and the benchmark stand between a state folder and its file system.
-	WrapFS func(statedir.FS) statedir.FS `codec:"-" json:"-"`
+	WrapFS func(statedir.FS) statedir.FS `codec:"-"`
 }
 
 // Configured reports whether the user has said anything of a cluster.
@@ -57,6 +58,18 @@ func (t Target) OrPrivate(ctx context.Context) Target {
 		t.Namespace = ""
 	}
 	return t
+}
+
+// Encode returns the target for [Reconnect].
+func (t Target) Encode() []byte { return record.Append(nil, t) }
+
+// Reconnect is [Target.Client] in another process.
+func Reconnect(encoded []byte) (*client.Client, error) {
+	var t Target
+	if _, err := record.Decode(encoded, &t); err != nil {
+		return nil, err
+	}
+	return t.Client()
 }
 
 // Client returns a client that starts no server.

@@ -55,6 +55,11 @@ func TestAPrivateServerStaysForTheOthers(t *testing.T) {
 	if first.Env != nil || other.Env != nil || first.Others.Contact.CA == nil {
 		t.Errorf("children get %q and %q, and the CA is %q", first.Env, other.Env, first.Others.Contact.CA)
 	}
+	guardian, err := Reconnect(other.Others.Encode())
+	f.must(err)
+	_, err = guardian.Status(t.Context())
+	f.must(err)
+	guardian.Close()
 	job, err := other.Client.CreateJob(t.Context(), api.CreateJob{})
 	f.must(err)
 	member, err := other.Client.Join(t.Context(), api.Register{Job: job.Job, ID: "other"})

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	switch os.Getenv("PLAY") {
 	case "launcher":
 		s := NewSupervisor(Files{Stdout: os.Stdout, Stderr: os.Stderr}, nil)
-		s.guardian, _ = startGuardian(nil)
+		s.guardian, _ = startGuardian()
 		c, _ := s.Start(Command{Args: os.Args[1:], Env: []string{"PLAY="}})
 		fmt.Println("the guardian knows of it")
 		<-c.Gone
@@ -56,7 +56,7 @@ func testSupervisor(t *testing.T) *Supervisor {
 	t.Helper()
 	s := NewSupervisor(Files{Stdout: os.Stdout, Stderr: os.Stderr}, nil)
 	var err error
-	if s.guardian, err = startGuardian(nil); err != nil {
+	if s.guardian, err = startGuardian(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.guardian.close)

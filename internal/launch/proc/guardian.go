@@ -88,9 +88,9 @@ func (r pacedReader) Read(p []byte) (int, error) {
 	return r.Reader.Read(p)
 }
 
-func startGuardian(env []string) (*guardian, error) {
+func startGuardian() (*guardian, error) {
 	self, errSelf := executable()
-	cmd := &exec.Cmd{Path: self, Args: []string{guardianName}, Env: append(os.Environ(), env...), SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	cmd := &exec.Cmd{Path: self, Args: []string{guardianName}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	pipe, err := cmd.StdinPipe()
 	if err = cmp.Or(errSelf, err); err == nil {
 		err = cmd.Start()

@@ -48,7 +48,7 @@ func (s *Supervisor) Open(onStop func(sig syscall.Signal, again bool)) (err erro
 		stop()
 		onStop(sig, again)
 	}))
-	if s.guardian, err = startGuardian(s.env); err != nil {
+	if s.guardian, err = startGuardian(); err != nil {
 		return err
 	}
 	s.release = append(s.release, s.reapOrphans())

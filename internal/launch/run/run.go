@@ -51,6 +51,7 @@ func Run(ctx context.Context, spec Spec, local Local) error {
 		Supervisor: s, spec: spec, framework: frameworks[spec.Framework], input: proc.Input{File: local.Files.Stdin},
 		job: j, member: &member{spec: spec.NodeSpec, job: j, command: spec.command(local.Files.Stdin), setWill: s.SetWill},
 	}
+	l.member.will.Cluster = local.Cluster
 	return l.Close(l.run(ctx, local))
 }
 

@@ -51,8 +51,10 @@ type ProgramSpec struct {
 // Local is what a launcher gets from the process in which it runs.
 type Local struct {
 	Client *client.Client
-	Env    []string // lets children and the guardian reach the cluster
-	Files  proc.Files
+	Env    []string // lets children reach the cluster
+	// Cluster lets the guardian reach it, even if children cannot. See [ExecuteWill].
+	Cluster []byte
+	Files   proc.Files
 	// Scratch is a folder of the caller's, to be removed should this process be killed.
 	Scratch string
 	// Kill, once closed, does what a second Ctrl-C does.

@@ -10,6 +10,7 @@ import (
 
 // A will is what the guardian of a killed launcher does in the cluster.
 type will struct {
+	Cluster    []byte         // as in [Local]
 	Unregister api.Unregister // spares the other nodes the ttl
 	// Framework cleans up after the launcher's last generation, as there may be no other launcher.
 	Framework  string
@@ -18,9 +19,13 @@ type will struct {
 }
 
 // ExecuteWill does what a launcher has left with its guardian. Nobody is left to hear of an error.
-func ExecuteWill(ctx context.Context, cl *client.Client, encoded []byte) {
+func ExecuteWill(ctx context.Context, connect func(cluster []byte) (*client.Client, error), encoded []byte) {
 	var w will
 	if json.Unmarshal(encoded, &w) != nil {
+		return
+	}
+	cl, err := connect(w.Cluster)
+	if err != nil {
 		return
 	}
 	_, _ = cl.Unregister(ctx, w.Unregister)
