@@ -35,16 +35,23 @@ func (o *Owner) Announce(notices []Notice) error {
 
 func (o *Owner) post() error {
 	for _, n := range o.posted {
-		draft := o.segment.draftName()
-		err := writeFile(o.fs, draft, create, n.Data)
-		if err == nil {
-			err = o.fs.Rename(draft, n.Name)
-		}
-		if err != nil && !isGone(err) { // or else it was sent twice, or the next commit fails
+		if err := o.replace(n); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (o *Owner) replace(n Notice) error {
+	draft := o.segment.draftName()
+	err := writeFile(o.fs, draft, create, n.Data)
+	if err == nil {
+		err = o.fs.Rename(draft, n.Name)
+	}
+	if isGone(err) { // the call was sent twice, or the next commit fails
+		return nil
+	}
+	return err
 }
 
 // repost mends what a former owner may have done on waking from a pause.

@@ -12,6 +12,7 @@ import (
 
 const (
 	clusterFile = "cluster"
+	endFile     = "ended"
 	segmentsDir = "segments"
 	baseFile    = "base"
 	draftsDir   = "drafts"

@@ -3,6 +3,7 @@ package statedir
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"time"
@@ -48,10 +49,16 @@ func (f *Folder) running() bool { return !f.head.Ended && time.Since(f.since) < 
 
 func (f *Folder) look() error {
 	began := time.Now()
+	var ended uint64
+	if f.since.IsZero() {
+		ended, _ = readSealed[uint64](f.fs, endFile) // it is not synced
+	}
 	h, err := f.findHead()
 	switch took := time.Since(began); {
 	case err != nil:
 		return err
+	case h.Number < ended: // or else the loss of its newest files would go unnoticed
+		return fmt.Errorf("record %d: %w", ended, fs.ErrNotExist)
 	case h.Number > f.head.Number || f.since.IsZero():
 		f.head, f.since = h, time.Now()
 	case took > lifeGap && f.running(): // the owner will have met the same stall

@@ -199,9 +199,20 @@ func chaos(t *testing.T, seed uint64, bug string) (w *world, err error) {
 	return w, err
 }
 
-// strike kills or pauses a process at one step, while a rival takes over and sweeps all away.
-// It reports whether the process came that far.
-func strike(t *testing.T, step int64, kill bool, bug string) (struck bool, err error) {
+// A fault is what happens to a process, and what a rival does meanwhile.
+type fault struct {
+	kill  bool // or else it is paused
+	rival plan
+}
+
+var (
+	killed     = fault{true, plan{writes: 2, snapshotEvery: 2}}
+	overtaken  = fault{false, plan{writes: 1, snapshotEvery: 2}}
+	sweptAside = fault{false, plan{writes: 8, snapshotEvery: 3}} // the numbers that it knows are freed
+)
+
+// strike has a process meet a fault at one step, and reports whether it came that far.
+func strike(t *testing.T, step int64, f fault, bug string) (struck bool, err error) {
 	synctest.Test(t, func(*testing.T) {
 		w := newWorld(uint64(step), bug)
 		victim := w.mount()
@@ -210,12 +221,12 @@ func strike(t *testing.T, step int64, kill bool, bug string) (struck bool, err e
 			if steps.Add(1) != step {
 				return
 			}
-			if struck = true; kill {
+			if struck = true; f.kill {
 				victim.kill()
 			}
 			victim.pause(6 * DeadAfter)
 			w.processes.Go(func() {
-				if err := w.serve(w.mount(), plan{writes: 8, snapshotEvery: 3}); err != nil {
+				if err := w.serve(w.mount(), f.rival); err != nil {
 					w.faultf("the rival failed: %w", err)
 				}
 			})
@@ -244,11 +255,11 @@ func TestRandomFaults(t *testing.T) {
 
 func TestAFaultAtEveryStep(t *testing.T) {
 	t.Parallel()
-	for _, kill := range []bool{false, true} {
+	for _, f := range []fault{killed, overtaken, sweptAside} {
 		step := int64(1)
 		for struck, err := true, error(nil); struck; step++ {
-			if struck, err = strike(t, step, kill, ""); err != nil {
-				t.Fatalf("step %d, kill %t: %v", step, kill, err)
+			if struck, err = strike(t, step, f, ""); err != nil {
+				t.Fatalf("step %d, %+v: %v", step, f, err)
 			}
 		}
 		if step < 200 {
@@ -259,17 +270,20 @@ func TestAFaultAtEveryStep(t *testing.T) {
 
 func TestPlantedBugsAreCaught(t *testing.T) {
 	t.Parallel()
-	for bug, symptom := range map[string]string{
-		"a commit replaces a record":    "went to",
-		"a sweep leaves the drafts":     "went to",
-		"a draft is not synced":         "does not open",
-		"a record's name is not synced": "does not open",
+	for bug, shown := range map[string]struct {
+		by      fault
+		symptom string
+	}{
+		"a commit replaces a record":    {overtaken, "went to"},
+		"a sweep leaves the drafts":     {sweptAside, "went to"},
+		"a draft is not synced":         {killed, "does not open"},
+		"a record's name is not synced": {killed, "does not open"},
 	} {
-		for step, struck, err := int64(1), true, error(nil); err == nil || !strings.Contains(err.Error(), symptom); step++ {
+		for step, struck, err := int64(1), true, error(nil); err == nil || !strings.Contains(err.Error(), shown.symptom); step++ {
 			if !struck {
 				t.Fatalf("nothing shows that %s", bug)
 			}
-			struck, err = strike(t, step, false, bug)
+			struck, err = strike(t, step, shown.by, bug)
 		}
 	}
 }

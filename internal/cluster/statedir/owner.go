@@ -221,7 +221,9 @@ func (o *Owner) Close() error {
 	}
 	o.unpost()
 	o.Withdraw()
-	if err := o.publish(commit{Ended: true}); !errors.Is(err, ErrTaken) {
+	if err := o.publish(commit{Ended: true}); err == nil {
+		_ = o.replace(Notice{endFile, seal(o.number)}) // it only helps to notice damage
+	} else if !errors.Is(err, ErrTaken) {
 		return o.explain("write to it", err)
 	}
 	return nil

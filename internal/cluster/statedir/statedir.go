@@ -9,6 +9,7 @@
 // that rests on an old view fails.
 //
 //	cluster                        the cluster's ID; linked once, and never removed
+//	ended                          the number of a record at which a server ended
 //	segments/N-ID/                 a segment, whose first record is N
 //	segments/N-ID/base             names the snapshot and the packs that come before it
 //	segments/N-ID/drafts/          where its records are written

@@ -52,6 +52,7 @@ func TestADamagedFolder(t *testing.T) {
 		"a record":           {"segments/*/0*", first, flip, "is damaged"},
 		"the last record":    {"segments/*/0*", last, flip, "is damaged"},
 		"a missing record":   {"segments/*/0*", 1, os.Remove, "is damaged"},
+		"no last record":     {"segments/*/0*", last, os.Remove, "is damaged"},
 		"the snapshot":       {"segments/*.snapshot", first, flip, "is damaged"},
 		"a missing snapshot": {"segments/*.snapshot", first, os.Remove, "is damaged"},
 		"a missing segment":  {"segments/*/base", first, func(base string) error { return os.RemoveAll(filepath.Dir(base)) }, "is damaged"},
@@ -66,6 +67,7 @@ func TestADamagedFolder(t *testing.T) {
 			paths, _ := filepath.Glob(filepath.Join(f.dir, test.pattern))
 			f.must(test.damage(paths[(len(paths)+test.which)%len(paths)]))
 			before := f.files()
+			delete(before, filepath.Join(f.dir, "ended")) // a snapshot is read only by the owner, which then ends
 			reader := f.nsd("tag list")
 			f.nsd("tag assign v").fails(1, test.want)
 			reader.fails(1, test.want)

@@ -194,7 +194,7 @@ func (l *launcher) runChildren(ctx context.Context, m api.Member) error {
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx)) // children that are stopping still need their services
 	g := l.newGeneration(lifetime, m)
 	defer g.close(end)
-	l.member.will = will{Framework: l.spec.Framework, Job: m.Job, Generation: m.Generation}
+	l.member.will = will{Cluster: l.member.will.Cluster, Framework: l.spec.Framework, Job: m.Job, Generation: m.Generation}
 	l.member.updateWill()
 	early := context.AfterFunc(ctx, end)
 	if err := l.framework.Prepare(lifetime, g); err != nil {

@@ -1,18 +1,18 @@
 package testcluster
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
-	"net"
 	"os"
 	"time"
+
+	"github.com/nsd/nsd/internal/pki"
 )
+
+const certLife = 365 * 24 * time.Hour
 
 // A CA is a certificate authority that lasts for one test.
 type CA struct {
@@ -23,32 +23,21 @@ type CA struct {
 // NewCA returns an authority that no other trusts.
 func NewCA(t T) *CA {
 	t.Helper()
-	return &CA{t, newCertificate(t, nil)}
+	root, err := pki.NewCA(rand.Text(), certLife)
+	if err != nil {
+		t.Fatalf("make a CA: %v", err)
+	}
+	return &CA{t, root}
 }
 
-// newCertificate returns a certificate for [Host], or a root if parent is nil.
-func newCertificate(t T, parent *tls.Certificate) tls.Certificate {
-	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // which browsers take too
+// issue returns a new certificate for [Host].
+func (ca *CA) issue() tls.Certificate {
+	ca.t.Helper()
+	own, err := pki.Issue(ca.root, rand.Text(), []string{Host}, certLife)
 	if err != nil {
-		t.Fatalf("make a key: %v", err)
+		ca.t.Fatalf("make a certificate: %v", err)
 	}
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: rand.Text()}, NotAfter: time.Now().AddDate(1, 0, 0),
-		IPAddresses: []net.IP{net.ParseIP(Host)}, IsCA: parent == nil, BasicConstraintsValid: true,
-	}
-	if parent == nil {
-		parent = &tls.Certificate{Leaf: template, PrivateKey: key}
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, parent.Leaf, key.Public(), parent.PrivateKey)
-	if err != nil {
-		t.Fatalf("make a certificate: %v", err)
-	}
-	leaf, err := x509.ParseCertificate(der)
-	if err != nil {
-		t.Fatalf("read a new certificate: %v", err)
-	}
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}
+	return own
 }
 
 // ClientTLS returns settings that trust this CA alone, and show no certificate.
@@ -62,7 +51,7 @@ func (ca *CA) ClientTLS() *tls.Config {
 func (ca *CA) PeerTLS() *tls.Config {
 	ca.t.Helper()
 	cfg := ca.ClientTLS()
-	cfg.Certificates, cfg.ServerName = []tls.Certificate{newCertificate(ca.t, &ca.root)}, Host
+	cfg.Certificates, cfg.ServerName = []tls.Certificate{ca.issue()}, Host
 	cfg.ClientCAs, cfg.ClientAuth = cfg.RootCAs, tls.RequireAndVerifyClientCert
 	return cfg
 }
@@ -71,16 +60,15 @@ func (ca *CA) PeerTLS() *tls.Config {
 // certificate is new, and the last file holds this CA and those also trusted.
 func (ca *CA) WriteFiles(certFile, keyFile, caFile string, alsoTrusted ...*CA) {
 	ca.t.Helper()
-	encode := func(kind string, der []byte) []byte { return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}) }
 	var trusted []byte
 	for _, each := range append(alsoTrusted, ca) {
-		trusted = append(trusted, encode("CERTIFICATE", each.root.Leaf.Raw)...)
+		trusted = append(trusted, pki.PEM(each.root)...)
 	}
-	own := newCertificate(ca.t, &ca.root)
+	own := ca.issue()
 	key, err := x509.MarshalPKCS8PrivateKey(own.PrivateKey)
 	err = errors.Join(err, os.WriteFile(caFile, trusted, 0o600),
-		os.WriteFile(certFile, encode("CERTIFICATE", own.Leaf.Raw), 0o600),
-		os.WriteFile(keyFile, encode("PRIVATE KEY", key), 0o600))
+		os.WriteFile(certFile, pki.PEM(own), 0o600),
+		os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 	if err != nil {
 		ca.t.Fatalf("write the TLS files: %v", err)
 	}
