@@ -20,6 +20,7 @@ type jobCmd struct {
 	Reform   jobReformCmd   `cmd:"" help:"Open the next generation, for which the members register again."`
 	Abort    jobAbortCmd    `cmd:"" help:"Fail a job for good."`
 
+	Show    jobShowCmd    `cmd:"" help:"Tell what a job ran, where, how it went, and where its logs are."`
 	Events  jobEventsCmd  `cmd:"" help:"Print what happened to a job, with each failure's output."`
 	Wait    jobWaitCmd    `cmd:"" help:"Wait for a job to end, and exit with 1 if it failed."`
 	Cancel  jobCancelCmd  `cmd:"" help:"Stop a job and its running tasks. Results stay."`

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -43,22 +44,12 @@ func (c *jobEventsCmd) Run(ctx context.Context, cl *client.Client, out *printer)
 
 // eventLines gives an event one line, and indents its output below that.
 func eventLines(e api.Event) string {
-	at, where := "-", ""
-	if !e.At.IsZero() {
-		at = e.At.Format(time.RFC3339)
-	}
-	switch {
-	case e.Kind == api.EventExcluded:
-	case e.Rank != nil && e.Host != "":
-		where = fmt.Sprintf("rank %d on %s: ", *e.Rank, e.Host)
-	case e.Rank != nil:
-		where = fmt.Sprintf("rank %d: ", *e.Rank)
-	case e.Host != "":
-		where = fmt.Sprintf("on %s: ", e.Host)
+	if e.Kind != api.EventExcluded {
+		e.Message = where(e.Rank, e.Host) + e.Message
 	}
 	var text strings.Builder
 	first, rest, _ := strings.Cut(e.Message, "\n")
-	fmt.Fprintf(&text, "%s  generation %d  %-8s  %s\n", at, e.Generation, e.Kind, printable(where+first))
+	fmt.Fprintf(&text, "%s  generation %d  %-8s  %s\n", cmp.Or(timeText(e.At), "-"), e.Generation, e.Kind, printable(first))
 	for _, more := range []string{rest, e.Output} {
 		for line := range strings.Lines(more) {
 			line = strings.TrimRight(line, "\r\n")
@@ -67,4 +58,24 @@ func eventLines(e api.Event) string {
 		}
 	}
 	return text.String()
+}
+
+// where starts a message about a rank or a host, either of which may be absent.
+func where(rank *uint32, host string) string {
+	switch {
+	case rank != nil && host != "":
+		return fmt.Sprintf("rank %d on %s: ", *rank, host)
+	case rank != nil:
+		return fmt.Sprintf("rank %d: ", *rank)
+	case host != "":
+		return fmt.Sprintf("on %s: ", host)
+	}
+	return ""
+}
+
+func timeText(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format(time.RFC3339)
 }

@@ -28,6 +28,8 @@ type runCmd struct {
 	Settle       *time.Duration `placeholder:"3s" help:"How long a job that has MIN nodes waits for more."`
 	MaxRestarts  uint64         `default:"3" placeholder:"N" help:"How many failures the whole job survives. Default: ${default}."`
 	Grace        time.Duration  `default:"30s" help:"How long children have between a signal and SIGKILL."`
+	FailureGrace *time.Duration `placeholder:"D" help:"The same after a failure, when peers may be stuck in a collective. Default: --grace."`
+	TimeLimit    time.Duration  `placeholder:"D" help:"Fail the job after this long. Default: no limit."`
 	JoinTimeout  time.Duration  `default:"10m" help:"How long to wait for the job to form."`
 	Framework    string         `enum:"${frameworks}" default:"torch" placeholder:"NAME" help:"Add the variables of jax or mindspore to those of torch, or with mpi serve PMI to MPICH."`
 	MasterPort   uint16         `placeholder:"P" help:"MASTER_PORT, should this node get rank 0. Default: a free port."`
@@ -124,7 +126,8 @@ func (c *runCmd) spec(args []string) run.Spec {
 	return run.Spec{
 		JobSpec: run.JobSpec{
 			Job: c.Job, MinNodes: c.Nodes.Min, MaxNodes: c.Nodes.Max, TTL: c.TTL, Settle: c.Settle,
-			MaxRestarts: c.MaxRestarts, Grace: c.Grace, JoinTimeout: c.JoinTimeout,
+			MaxRestarts: c.MaxRestarts, JoinTimeout: c.JoinTimeout, TimeLimit: c.TimeLimit,
+			Grace: c.Grace, FailureGrace: *cmp.Or(c.FailureGrace, &c.Grace),
 		},
 		NodeSpec: run.NodeSpec{ID: c.ID, IP: c.IP, Rank: c.Rank, Procs: uint32(*c.ProcsPerNode), MasterPort: c.MasterPort},
 		ProgramSpec: run.ProgramSpec{
@@ -151,6 +154,8 @@ func (c *runCmd) check() error {
 		return fmt.Errorf("--rank must be below %d, the least number of nodes", c.Nodes.Min)
 	case c.Grace < 0 || c.Settle != nil && *c.Settle < 0:
 		return errors.New("--grace and --settle must not be negative")
+	case valueOf(c.FailureGrace) < 0 || c.TimeLimit < 0:
+		return errors.New("--failure-grace and --time-limit must not be negative")
 	case c.StallTimeout < 0:
 		return errors.New("--stall-timeout must not be negative")
 	case c.JoinTimeout <= 0:

@@ -2,6 +2,7 @@ package jobinfo
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,6 +19,18 @@ type Source struct {
 	Task       *uint64 `json:"task,omitzero"`
 	Attempt    uint64  `json:"attempt,omitzero"`
 	Stream     string  `json:"stream"` // stdout or stderr
+}
+
+func (s Source) String() string {
+	switch {
+	case s.Task != nil && s.Attempt == 0:
+		return fmt.Sprintf("task %d, %s", *s.Task, s.Stream)
+	case s.Task != nil:
+		return fmt.Sprintf("task %d, attempt %d, %s", *s.Task, s.Attempt, s.Stream)
+	case s.Rank != nil:
+		return fmt.Sprintf("generation %d, rank %d, %s", s.Generation, *s.Rank, s.Stream)
+	}
+	return fmt.Sprintf("generation %d, %s, %s", s.Generation, s.Process, s.Stream)
 }
 
 // A LogFile is a file in a job's log folder.

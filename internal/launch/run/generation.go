@@ -26,6 +26,7 @@ type Generation struct {
 
 	supervisor  *proc.Supervisor
 	job         *job
+	logs        string // the job's log folder, if it has one
 	began       time.Time
 	progress    progress
 	failed      chan failure    // holds the first
@@ -53,7 +54,7 @@ type rankChild struct {
 func (l *launcher) newGeneration(lifetime context.Context, m api.Member) *Generation {
 	g := &Generation{
 		Spec: l.spec, Job: l.job.Job, Member: m, Session: l.member.session,
-		supervisor: l.Supervisor, job: l.job, progress: progress{file: progressFile(l.tempDir)},
+		supervisor: l.Supervisor, job: l.job, logs: l.member.logs, progress: progress{file: progressFile(l.tempDir)},
 		began: time.Now(), failed: make(chan failure, 1), succeeded: make(chan struct{}),
 	}
 	g.stopped, g.markStopped = context.WithCancel(lifetime)
@@ -103,7 +104,7 @@ func (g *Generation) failLocked(rank *uint32, err error, output string) {
 	case g.failed <- childFailure(g.Member.Host, rank, err, output):
 	default: // a stall came first
 	}
-	g.stopLocked(syscall.SIGTERM)
+	g.stopLocked(syscall.SIGTERM, g.Spec.FailureGrace)
 }
 
 // Start starts one more child, which must succeed like the others.

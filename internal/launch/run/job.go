@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/nsd/nsd/api"
@@ -27,7 +28,8 @@ var (
 
 // A job is a launcher's view of its job. It decides between a restart and the end.
 type job struct {
-	api.Job // as last read
+	api.Job                         // as last read
+	sharedID atomic.Pointer[uint32] // its ID, for other goroutines
 
 	spec   JobSpec
 	self   node
@@ -70,7 +72,9 @@ func (j *job) findFirst(ctx context.Context) (err error) {
 		j.Job.Job = *j.spec.JobID
 		err = j.read(ctx)
 	}
-	j.restarts = j.Restarts
+	if j.restarts = j.Restarts; err == nil {
+		j.sharedID.Store(new(j.id()))
+	}
 	return err
 }
 
@@ -84,7 +88,7 @@ func (j *job) find(ctx context.Context, renew bool) (api.Job, error) {
 	}
 	full := given
 	full.Renew, full.TTLMs = renew, milliseconds(cmp.Or(j.spec.TTL, new(defaultTTL)))
-	full.RejoinMs = new(max(api.DefaultRejoinMs, (j.spec.Grace + rejoinMargin).Milliseconds()))
+	full.RejoinMs = new(max(api.DefaultRejoinMs, (max(j.spec.Grace, j.spec.FailureGrace) + rejoinMargin).Milliseconds()))
 	found, err := j.client.CreateJob(ctx, full)
 	if errors.Is(err, api.Conflict) {
 		return j.client.CreateJob(ctx, given) // a default must not disagree with a job that exists
@@ -105,6 +109,7 @@ func (j *job) followName(ctx context.Context) error {
 		return fmt.Errorf("the name %q has moved to another job: %w", j.spec.Job, err)
 	}
 	j.restarts, j.cause = j.Restarts, ""
+	j.sharedID.Store(new(j.id()))
 	return nil
 }
 
@@ -119,6 +124,12 @@ func (j *job) update(ctx context.Context, call func() (api.Job, error)) error {
 
 func (j *job) read(ctx context.Context) error {
 	return j.update(ctx, func() (api.Job, error) { return j.client.Job(ctx, j.id()) })
+}
+
+// failedSince reports whether a child or a node has failed since the job was as given. An abort by itself is no such failure.
+func (j *job) failedSince(then api.Job) bool {
+	f := j.LastFailure
+	return j.Restarts > then.Restarts || f != nil && f.Message != j.AbortMessage && (then.LastFailure == nil || f.At.After(then.LastFailure.At))
 }
 
 // check reads the job, and returns nil if it goes on.

@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/jobinfo"
 	"github.com/nsd/nsd/internal/retry"
 )
 
@@ -25,12 +27,14 @@ type member struct {
 	spec    NodeSpec
 	job     *job
 	command command
+	program ProgramSpec
 	setWill func([]byte)
 
 	session  *client.Session // nil before it registers, and after it is fenced
 	will     will
 	compared *uint32 // the job with whose command it has compared its own
 	differs  error   // what that showed
+	logs     string  // that job's folder in the --log-dir
 	wasSpare bool    // during the last join
 }
 
@@ -48,7 +52,7 @@ func (m *member) join(ctx context.Context, port string) (ranked api.Member, err 
 		err = m.session.Reenter(ctx, &port)
 	}
 	if err == nil {
-		m.compare(ctx)
+		m.introduce(ctx)
 		stoodBy := make(chan struct{})
 		go func() {
 			defer close(stoodBy)
@@ -67,6 +71,21 @@ func (m *member) join(ctx context.Context, port string) (ranked api.Member, err 
 	default:
 		return ranked, cmp.Or(cause, err)
 	}
+}
+
+// introduce records how the node was launched, and compares its command. It does so once for each job.
+func (m *member) introduce(ctx context.Context) {
+	j := m.job
+	if m.compared != nil && *m.compared == j.id() {
+		return
+	}
+	var recording sync.WaitGroup // so that both writes share a commit
+	recording.Go(func() {
+		m.logs = jobinfo.LogFolder(ctx, j.notef, j.keys(), j.id(), m.program.LogDir)
+		jobinfo.Record(ctx, j.keys(), m.program.allArgs(), m.logs)
+	})
+	m.compare(ctx)
+	recording.Wait()
 }
 
 // compare finds out whether the job's first node has another command. It does so once for each job.

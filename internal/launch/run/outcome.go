@@ -21,6 +21,7 @@ const (
 	Stalled   Kind = "stalled"
 	Canceled  Kind = "canceled"
 	NotFormed Kind = "not_formed" // within the join timeout
+	TimedOut  Kind = "timed_out"  // it has reached its time limit
 )
 
 // An Outcome is why a generation or a job has not succeeded. It is plain data. Text is

@@ -64,8 +64,8 @@ func (g *Generation) command(p *Process, stderr *proc.Tail) proc.Command {
 		c.Stdout.Prefix = "[" + p.Label + "] "
 		c.Stderr.Prefix = c.Stdout.Prefix
 	}
-	if g.Spec.LogDir != "" {
-		c.Log = filepath.Join(g.Spec.LogDir, fmt.Sprint(g.Job.Job), fmt.Sprint(g.Member.Generation), p.name())
+	if g.logs != "" {
+		c.Log = filepath.Join(g.logs, fmt.Sprint(g.Member.Generation), p.name())
 	}
 	if g.Spec.StallTimeout > 0 {
 		c.Stdout.Copies, c.Stderr.Copies = append(c.Stdout.Copies, &g.progress), append(c.Stderr.Copies, &g.progress)

@@ -49,7 +49,7 @@ func Run(ctx context.Context, spec Spec, local Local) error {
 	j := &job{spec: spec.JobSpec, client: local.Client, notef: s.Notef, quiet: spec.MPIExec != nil}
 	l := &launcher{
 		Supervisor: s, spec: spec, framework: frameworks[spec.Framework], input: proc.Input{File: local.Files.Stdin},
-		job: j, member: &member{spec: spec.NodeSpec, job: j, command: spec.command(local.Files.Stdin), setWill: s.SetWill},
+		job: j, member: &member{spec: spec.NodeSpec, job: j, program: spec.ProgramSpec, command: spec.command(local.Files.Stdin), setWill: s.SetWill},
 	}
 	l.member.will.Cluster = local.Cluster
 	return l.Close(l.run(ctx, local))
@@ -73,6 +73,9 @@ func (l *launcher) run(ctx context.Context, local Local) error {
 		case <-ended:
 		}
 	}()
+	if l.spec.TimeLimit > 0 {
+		defer time.AfterFunc(l.spec.TimeLimit, func() { l.reachTimeLimit(ctx) }).Stop()
+	}
 	if local.Scratch != "" {
 		l.RemoveOnDeath(local.Scratch)
 	}

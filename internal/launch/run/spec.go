@@ -25,7 +25,9 @@ type JobSpec struct {
 	TTL, Settle *time.Duration
 	MaxRestarts uint64
 	JoinTimeout time.Duration
-	Grace       time.Duration
+	TimeLimit   time.Duration // from this launcher's start; 0 is none
+	// Grace is from a signal to SIGKILL. FailureGrace replaces it when a failure is the reason.
+	Grace, FailureGrace time.Duration
 }
 
 // A NodeSpec is how one node takes part.
@@ -46,6 +48,17 @@ type ProgramSpec struct {
 	StallTimeout time.Duration // 0 is none
 	Prefix       bool          // start each line of output with its rank
 	LogDir       string        // also write each rank's output below this folder
+}
+
+// allArgs returns the command, or mpiexec's commands with a colon between them.
+func (s ProgramSpec) allArgs() (args []string) {
+	if s.MPIExec == nil {
+		return s.Args
+	}
+	for _, p := range s.MPIExec.Programs {
+		args = append(append(args, ":"), p.Args...)
+	}
+	return args[1:]
 }
 
 // Local is what a launcher gets from the process in which it runs.

@@ -14,25 +14,25 @@ import (
 func (g *Generation) stop(sig syscall.Signal) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.stopLocked(sig)
+	g.stopLocked(sig, g.Spec.Grace)
 }
 
-func (g *Generation) stopLocked(sig syscall.Signal) {
+func (g *Generation) stopLocked(sig syscall.Signal, grace time.Duration) {
 	g.stopping = true
 	g.markStopped()
 	for _, c := range g.children {
-		c.Stop(sig, g.Spec.Grace)
+		c.Stop(sig, grace)
 	}
 	if g.slowStop != nil {
 		g.slowStop.Stop()
 	}
-	g.slowStop = time.AfterFunc(firstStopNote, func() { g.noteSlowStop(sig) })
+	g.slowStop = time.AfterFunc(firstStopNote, func() { g.noteSlowStop(sig, grace) })
 }
 
 // firstStopNote is how long children may take to stop before the user is told.
 const firstStopNote = 500 * time.Millisecond
 
-func (g *Generation) noteSlowStop(sig syscall.Signal) {
+func (g *Generation) noteSlowStop(sig syscall.Signal, grace time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var left []string
@@ -51,14 +51,18 @@ func (g *Generation) noteSlowStop(sig syscall.Signal) {
 	if sig == syscall.SIGINT {
 		hint = "; press Ctrl-C again to kill"
 	}
-	g.Notef("waiting up to %v for %s to exit after %s%s", g.Spec.Grace, who, unix.SignalName(sig), hint)
+	g.Notef("waiting up to %v for %s to exit after %s%s", grace, who, unix.SignalName(sig), hint)
 }
 
 // stopAndWait stops the children that still run, unless they are stopping, and waits until all are gone.
 func (g *Generation) stopAndWait() {
+	grace := g.Spec.Grace
+	if g.job.failedSince(g.Job) {
+		grace = g.Spec.FailureGrace
+	}
 	g.mu.Lock()
 	if !g.stopping && !proc.Closed(g.succeeded) {
-		g.stopLocked(syscall.SIGTERM)
+		g.stopLocked(syscall.SIGTERM, grace)
 	}
 	g.mu.Unlock()
 	g.running.Wait()
