@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/launch/hold"
 	"github.com/nsd/nsd/internal/launch/private"
 	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/launch/run"
@@ -51,4 +52,8 @@ func printed(err error) error {
 var ownFiles = proc.Files{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 
 // executeWill runs in the guardian of a killed launcher.
-func executeWill(will []byte) { run.ExecuteWill(context.Background(), private.Reconnect, will) }
+func executeWill(will []byte) {
+	if ctx := context.Background(); !hold.ExecuteWill(ctx, private.Reconnect, will) {
+		run.ExecuteWill(ctx, private.Reconnect, will)
+	}
+}

@@ -40,9 +40,12 @@ type commands struct {
 	Results resultsCmd `cmd:"" group:"Running:" help:"Print the results of a job's tasks, in order."`
 	Queue   queueCmd   `cmd:"" group:"Running:" help:"Show, drain, retry and clean up a job's queue."`
 
-	Member memberCmd `cmd:"" group:"Coordination:" help:"List, register and remove the members of a job."`
-	Group  groupCmd  `cmd:"" group:"Coordination:" help:"Put members into groups, and wait for one to empty."`
-	Meta   metaCmd   `cmd:"" group:"Coordination:" help:"Set, read and wait for keys, of the namespace or of a job."`
+	Member   memberCmd   `cmd:"" group:"Coordination:" help:"List, register and remove the members of a job."`
+	Group    groupCmd    `cmd:"" group:"Coordination:" help:"Put members into groups, and wait for one to empty."`
+	Meta     metaCmd     `cmd:"" group:"Coordination:" help:"Set, read and wait for keys, of the namespace or of a job."`
+	Lock     lockCmd     `cmd:"" group:"Coordination:" help:"Run a program under a lock."`
+	Locks    locksCmd    `cmd:"" group:"Coordination:" help:"List the locks in use, and their holders."`
+	Announce announceCmd `cmd:"" group:"Coordination:" help:"Keep a key for as long as a program runs."`
 
 	Namespace namespaceCmd `cmd:"" group:"Teams:" help:"Create, list and delete namespaces, and set their quotas."`
 	Token     tokenCmd     `cmd:"" group:"Teams:" help:"Create, list and revoke tokens."`

@@ -81,6 +81,7 @@ type metaPutCmd struct {
 	IfAbsent    bool    `xor:"if" help:"Only if the key does not exist."`
 	Owner       string  `and:"owner" placeholder:"ID" help:"Delete the key when this member of the job is gone."`
 	Incarnation uint64  `and:"owner" placeholder:"N" help:"The owner's incarnation."`
+	lockGuard
 }
 
 func (c *metaPutCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
@@ -93,7 +94,7 @@ func (c *metaPutCmd) Run(ctx context.Context, cl *client.Client, out *printer) e
 		return err
 	}
 	var version uint64
-	switch keys = keys.OwnedBy(c.Owner, c.Incarnation); {
+	switch keys = c.guard(keys).OwnedBy(c.Owner, c.Incarnation); {
 	case c.IfVersion != nil:
 		version, err = keys.Swap(ctx, c.Key, value, *c.IfVersion)
 	case c.IfAbsent:
@@ -130,6 +131,7 @@ func (c *metaPutCmd) value() (value []byte, err error) {
 type metaAddCmd struct {
 	metaKey
 	N string `arg:"" optional:"" default:"1" help:"What to add. Put -- before a negative number. Default: 1."`
+	lockGuard
 }
 
 func (c *metaAddCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
@@ -141,7 +143,7 @@ func (c *metaAddCmd) Run(ctx context.Context, cl *client.Client, out *printer) e
 	if err != nil {
 		return err
 	}
-	sum, err := keys.Add(ctx, c.Key, n)
+	sum, err := c.guard(keys).Add(ctx, c.Key, n)
 	if err == nil {
 		out.row(sum, sum.Value)
 	}
@@ -153,6 +155,7 @@ type metaDeleteCmd struct {
 	Prefix    *string `xor:"many" help:"Delete every key that starts with this, which may be empty."`
 	IfVersion *uint64 `xor:"many" placeholder:"VERSION" help:"Only if the key has this version."`
 	metaScope
+	lockGuard
 }
 
 func (c *metaDeleteCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
@@ -163,7 +166,7 @@ func (c *metaDeleteCmd) Run(ctx context.Context, cl *client.Client, out *printer
 	if err != nil {
 		return err
 	}
-	deleted, err := c.delete(ctx, keys)
+	deleted, err := c.delete(ctx, c.guard(keys))
 	if err == nil {
 		out.row(api.Deleted{Deleted: deleted}, deleted)
 	}

@@ -33,6 +33,8 @@ type Target struct {
 	// Private brings a server that keeps nothing. Alone keeps it on loopback, as no other
 	// node takes part, and Standalone also tells children of it.
 	Private, Alone, Standalone bool
+	// Running leaves it to others to start a state folder's server.
+	Running bool
 	// Host is a name by which other nodes reach this one, if one is known.
 	Host string
 
@@ -208,9 +210,12 @@ func (c *Conn) openFolder(ctx context.Context, t Target) (err error) {
 	if t.StateDir, err = filepath.Abs(t.StateDir); err != nil {
 		return err
 	}
-	l := newLocator(t, true)
-	c.end = l.close
-	if c.Client, err = t.client(l.locate); err != nil {
+	var locate settings.Locator
+	if !t.Running {
+		l := newLocator(t, true)
+		locate, c.end = l.locate, l.close
+	}
+	if c.Client, err = t.client(locate); err != nil {
 		return err
 	}
 	status, err := c.Client.Status(ctx)

@@ -27,10 +27,11 @@ type guardian struct {
 
 // An instruction is one line on a guardian's pipe.
 type instruction struct {
-	Watch  int    `json:",omitzero"` // a child
-	Forget int    `json:",omitzero"`
-	Remove string `json:",omitzero"` // a folder
-	Will   []byte `json:",omitzero"`
+	Watch    int           `json:",omitzero"` // a child
+	Forget   int           `json:",omitzero"`
+	Remove   string        `json:",omitzero"` // a folder
+	Will     []byte        `json:",omitzero"`
+	Deadline time.Duration `json:",omitzero"` // on the [systemClock]
 }
 
 // RemoveOnDeath has the guardian remove a file or a folder, should this process be killed.
@@ -49,8 +50,9 @@ func Guard(execute func(will []byte)) {
 	// A scheduler signals every process of a job, and this one must be the last to go.
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	children, folders, will := map[int]bool{}, []string{}, []byte(nil)
-	pipe := json.NewDecoder(bufio.NewReaderSize(pacedReader{os.Stdin}, 64<<10))
-	for next := (instruction{}); pipe.Decode(&next) == nil; next = (instruction{}) { // until the launcher has died
+	input := new(guardianInput)
+	pipe := json.NewDecoder(bufio.NewReaderSize(input, 64<<10))
+	for next := (instruction{}); pipe.Decode(&next) == nil; next = (instruction{}) { // until the launcher has died, or is overdue
 		switch {
 		case next.Watch != 0:
 			children[next.Watch] = true
@@ -58,18 +60,18 @@ func Guard(execute func(will []byte)) {
 			delete(children, next.Forget)
 		case next.Remove != "":
 			folders = append(folders, next.Remove)
+		case next.Deadline != 0:
+			input.deadline = next.Deadline
 		default:
 			will = next.Will
 		}
 	}
+	os.Stdin.Close() // by which a launcher that lives knows who has killed its children
 	for pid := range children {
 		signalSession(pid, syscall.SIGKILL)
 	}
 	for pid := range children {
-		for len(liveGroups(pid)) > 0 {
-			time.Sleep(orphanPoll)
-			signalSession(pid, syscall.SIGKILL) // it may have forked meanwhile
-		}
+		killSession(pid)
 	}
 	for _, folder := range folders {
 		os.RemoveAll(folder)
@@ -80,12 +82,23 @@ func Guard(execute func(will []byte)) {
 	os.Exit(0)
 }
 
-// A pacedReader lets instructions collect, since to wake for each would slow down short tasks.
-type pacedReader struct{ io.Reader }
+// killSession returns when all of a session, which has been sent SIGKILL, is dead.
+func killSession(leader int) {
+	for len(liveGroups(leader)) > 0 {
+		time.Sleep(orphanPoll)
+		signalSession(leader, syscall.SIGKILL) // it may have forked meanwhile
+	}
+}
 
-func (r pacedReader) Read(p []byte) (int, error) {
-	time.Sleep(orphanPoll)
-	return r.Reader.Read(p)
+// A guardianInput is the guardian's pipe, which ends at the deadline if there is one.
+type guardianInput struct{ deadline time.Duration }
+
+func (in *guardianInput) Read(p []byte) (int, error) {
+	time.Sleep(orphanPoll) // lets instructions collect, since to wake for each would slow down short tasks
+	if in.deadline != 0 && !awaitInput(syscall.Stdin, in.deadline) {
+		return 0, os.ErrDeadlineExceeded
+	}
+	return os.Stdin.Read(p)
 }
 
 func startGuardian() (*guardian, error) {
@@ -100,14 +113,16 @@ func startGuardian() (*guardian, error) {
 	}
 	g := &guardian{cmd.Process, pipe, make(chan struct{})}
 	go func() {
-		_ = cmd.Wait() // it ends only by being killed
+		_ = cmd.Wait() // how it ended makes no difference
 		close(g.exited)
 	}()
 	return g, nil
 }
 
 // A write to a guardian that somebody has killed fails, and the children run on.
-func (g *guardian) tell(i instruction) { _ = json.NewEncoder(g.pipe).Encode(i) }
+func (g *guardian) tell(i instruction) { _ = g.send(i) }
+
+func (g *guardian) send(i instruction) error { return json.NewEncoder(g.pipe).Encode(i) }
 
 // close ends the guardian, once every child is gone.
 func (g *guardian) close() {
