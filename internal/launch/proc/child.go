@@ -73,6 +73,15 @@ func (c *Child) signal(sig syscall.Signal) {
 // Drain copies the output that has been written so far.
 func (c *Child) Drain() { c.pipes.drain() }
 
+// Redirect sends what a child prints from now on to the Stdout, Stderr and Log of c. The
+// child must have been started with a prefix or a copy for both, and the same Show.
+func (s *Supervisor) Redirect(ch *Child, c Command) {
+	s.addLogs(&c)
+	ch.Drain()
+	ch.pipes.streams[0].redirect(c.Stdout)
+	ch.pipes.streams[1].redirect(c.Stderr)
+}
+
 // Stop sends sig, and KILL after the grace. A second stop can only bring the KILL forward,
 // and repeats no signal, which could cut a checkpoint short. It does not wait.
 func (c *Child) Stop(sig syscall.Signal, grace time.Duration) {

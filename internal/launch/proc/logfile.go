@@ -13,6 +13,13 @@ type logFile struct {
 	console *Console
 }
 
+func (c *Console) addLogs(cmd *Command) {
+	if cmd.Log != "" {
+		c.addLog(&cmd.Stdout, cmd.Log+".out")
+		c.addLog(&cmd.Stderr, cmd.Log+".err")
+	}
+}
+
 // addLog adds a file to a stream's copies, unless it cannot be made. It appends to one
 // that exists, as job IDs start anew in another cluster.
 func (c *Console) addLog(to *Output, path string) {

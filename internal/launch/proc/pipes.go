@@ -35,7 +35,7 @@ type Output struct {
 // neither for a daemon that has inherited a pipe, nor for a slow reader.
 type pipes struct {
 	theirs  []*os.File
-	ours    []io.Closer // closed in order, once the streams have ended
+	ours    []*os.File // closed once the streams have ended
 	streams []*stream
 	// stopping ends when the child has exited, or it or its launcher is told to stop.
 	stopping context.Context
@@ -73,26 +73,17 @@ func (p *pipes) input(from io.Reader) (io.Reader, error) {
 }
 
 func (p *pipes) output(o Output) (io.Writer, error) {
-	to := slices.Clone(o.Copies)
 	switch {
-	case o.Show == nil && len(to) == 0:
+	case o.Show == nil && len(o.Copies) == 0:
 		return nil, nil
-	case o.Show == nil:
-	case o.Prefix != "":
-		to = append(to, newPrefixer(o.Show, o.Prefix))
-	case len(to) > 0:
-		to = append(to, o.Show)
-	default:
+	case o.Prefix == "" && len(o.Copies) == 0:
 		return o.Show.file, nil
 	}
-	for _, w := range to {
-		if closer, ok := w.(io.Closer); ok {
-			p.ours = append(p.ours, closer)
-		}
-	}
-	s := &stream{to: io.MultiWriter(to...), show: o.Show, terminal: o.Terminal && isTerminal(o.Show.file), ended: make(chan struct{})}
+	s := &stream{show: o.Show, terminal: o.Terminal && isTerminal(o.Show.file), ended: make(chan struct{})}
+	s.redirect(o)
 	theirs, err := s.open()
 	if err != nil {
+		CloseAll(s.closers)
 		return nil, err
 	}
 	p.theirs, p.streams = append(p.theirs, theirs), append(p.streams, s)
@@ -132,6 +123,7 @@ func CloseAll[C io.Closer](all []C) {
 // A stream copies from the launcher's end of a pipe or a terminal.
 type stream struct {
 	to       io.Writer
+	closers  []io.Closer // those of its writers that are
 	show     *Sink // whose reader sets the pace
 	terminal bool
 
@@ -141,6 +133,29 @@ type stream struct {
 	atEOF atomic.Bool
 
 	mu sync.Mutex // makes a read and its write one step
+}
+
+// redirect closes the stream's writers, and takes those of o.
+func (s *stream) redirect(o Output) {
+	to := slices.Clone(o.Copies)
+	if o.Show != nil && o.Prefix != "" {
+		to = append(to, newPrefixer(o.Show, o.Prefix))
+	} else if o.Show != nil {
+		to = append(to, o.Show)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	CloseAll(s.closers)
+	s.to, s.closers = io.MultiWriter(to...), nil
+	for _, w := range to {
+		if closer, ok := w.(io.Closer); ok {
+			s.closers = append(s.closers, closer)
+		}
+	}
+	if Closed(s.ended) {
+		CloseAll(s.closers)
+		s.closers = nil
+	}
 }
 
 // buffers spares a short child the cost of new ones.
@@ -205,6 +220,7 @@ func (s *stream) close() {
 	close(s.ended)
 	s.mu.Unlock()
 	s.from.Close()
+	s.redirect(Output{})
 }
 
 // PipeTo returns a file whose output is copied to w. finish copies what has been

@@ -69,10 +69,7 @@ func (s *Supervisor) Close(outcome error) error {
 
 // Start starts a child. Its error says what the user can do about it.
 func (s *Supervisor) Start(c Command) (*Child, error) {
-	if c.Log != "" {
-		s.addLog(&c.Stdout, c.Log+".out")
-		s.addLog(&c.Stderr, c.Log+".err")
-	}
+	s.addLogs(&c)
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Dir, cmd.SysProcAttr = c.Dir, childAttr()
 	// Of two values the later counts. Python would hold lines back, and lose them when it is stopped.
