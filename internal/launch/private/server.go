@@ -179,7 +179,7 @@ func listen(host string, alone bool) (p *port, err error) {
 		p.contact.Addrs = append(p.contact.Addrs, net.JoinHostPort(ip, number))
 	}
 	p.at = locationOf(p.contact, p.contact.Addrs[0]) // not loopback, as other nodes get the IP that the server sees
-	p.at.Own, p.close = true, func() { p.Listener.Close() }
+	p.at.Own, p.close = true, func() { p.Close() }
 	return p, nil
 }
 
