@@ -106,13 +106,10 @@ func childFailure(host string, rank *uint32, err error, output string) failure {
 	return f
 }
 
-// keyPrefix starts the keys that launchers keep for each other in their job.
-const keyPrefix = "nsd/"
-
 // outcomeKey is where the outcome with that cause is recorded. The cluster keeps only the text of a
 // failure, and only of the first that reaches it. So each is recorded first, under the text's digest.
 func outcomeKey(cause string) string {
-	return fmt.Sprintf("%soutcome/%.12x", keyPrefix, sha256.Sum256([]byte(cause)))
+	return fmt.Sprintf("nsd/outcome/%.12x", sha256.Sum256([]byte(cause)))
 }
 
 // record tells the other launchers what text cannot. Without it they still have the text.

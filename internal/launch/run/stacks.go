@@ -68,7 +68,7 @@ func (j *job) addStacks(ctx context.Context, g *Generation, stacks []stack) {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
 	for i, s := range stacks {
-		key := fmt.Sprintf("%sstack/%d/%x", keyPrefix, g.Member.Generation, s.digest[:8])
+		key := fmt.Sprintf("%sstack/%d/%x", ownedPrefix, g.Member.Generation, s.digest[:8])
 		if _, err := g.Session.OwnedMeta().Create(ctx, key, nil); errors.Is(err, api.PreconditionFailed) && (i > 0 || *g.Member.Rank >= alwaysAdding) {
 			continue
 		}

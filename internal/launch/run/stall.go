@@ -12,6 +12,9 @@ import (
 	"github.com/nsd/nsd/client"
 )
 
+// ownedPrefix starts the keys that go with their launcher. All nodes of a job must agree on it, whatever their release.
+const ownedPrefix = "nsd-run/"
+
 // A progress notices that a node's children have written output or touched a file.
 type progress struct {
 	wrote   atomic.Bool
@@ -52,7 +55,7 @@ type stallWatcher struct {
 // watchForStall returns when ctx ends, or once it has failed the generation.
 func watchForStall(ctx context.Context, g *Generation) {
 	timeout := g.Spec.StallTimeout
-	w := &stallWatcher{Generation: g, keys: g.Session.OwnedMeta(), prefix: fmt.Sprintf("%squiet/%d/", keyPrefix, g.Member.Generation)}
+	w := &stallWatcher{Generation: g, keys: g.Session.OwnedMeta(), prefix: fmt.Sprintf("%squiet/%d/", ownedPrefix, g.Member.Generation)}
 	defer w.announce(ctx, false)
 	step := min(max(timeout/10, 10*time.Millisecond), time.Second)
 	ticker := time.NewTicker(step)
