@@ -7,8 +7,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/testkit/testcluster"
 )
 
@@ -139,8 +141,22 @@ func TestARankThatSavesAndExitsOnASchedulersSignalHasNotSucceeded(t *testing.T) 
 	p.signal(syscall.SIGSTOP) // it learns of both at once
 	r.check(syscall.Kill(-child, syscall.SIGTERM))
 	testcluster.AwaitDeath(t, child)
-	p.signal(syscall.SIGCONT)
 	p.signal(syscall.SIGTERM)
+	p.signal(syscall.SIGCONT)
 	p.exits(1)
 	r.equal("whether the job has finished", r.job().State == api.Finished, false)
+}
+
+func TestALongRunsSuccessWaitsForASchedulersSignal(t *testing.T) {
+	r := newFixture(t, 1)
+	p := r.nodes("--nodes 1", `trap 'exit 0' TERM; sleep 1.1; `+trainer, "a")[0]
+	child, job := childOf(p), r.job()
+	signaled := time.Now()
+	r.check(syscall.Kill(-child, syscall.SIGTERM))
+	_, err := r.client.Job(r.Context(), job.Job, client.After(job.Epoch), client.Wait(testcluster.Patience))
+	r.check(err)
+	if held := time.Since(signaled); held < 200*time.Millisecond {
+		t.Errorf("the job has ended %v after its rank was signaled", held)
+	}
+	p.exits(0)
 }
