@@ -41,6 +41,13 @@ func (in *Input) Rewind() error {
 	return nil
 }
 
+// IsUnreadPipe reports whether the input is a pipe that holds data.
+func (in *Input) IsUnreadPipe() bool {
+	info, err := in.File.Stat()
+	unread, _ := pipeState(in.File)
+	return err == nil && info.Mode()&os.ModeNamedPipe != 0 && unread > 0
+}
+
 // noticeReads returns a function that reports whether the pipe has been read since. Where the
 // system does not tell, a pipe that is seen to hold data counts as read, unless that is provably all there.
 func noticeReads(pipe *os.File) func() bool {

@@ -59,26 +59,57 @@ func digest(values ...any) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", values)))
 }
 
-// compareCommand returns an error if the job's first node has another command. If even the line differs, it warns.
-func (m *member) compareCommand(ctx context.Context) error {
-	j, keys, own := m.job, m.job.keys(), m.command
-	own.Node = j.self.id
+// encodedCommand returns this node's command as the job's metadata holds it.
+func (m *member) encodedCommand() []byte {
+	own := m.command
+	own.Node = m.job.self.id
 	value, _ := json.Marshal(own) // plain data
-	stored, err := launch.UntilAnswered(ctx, j.notef, func() (api.Meta, error) {
-		if _, err := keys.Create(ctx, launch.CommandKey, value); !errors.Is(err, api.PreconditionFailed) {
-			return api.Meta{Value: value}, err
+	return value
+}
+
+// readCommand learns the job's command. If the job has none yet, it gets this node's.
+func (m *member) readCommand(ctx context.Context) {
+	keys, own := m.job.keys(), m.encodedCommand()
+	stored, err := launch.UntilAnswered(ctx, m.job.notef, func() (api.Meta, error) {
+		if _, err := keys.Create(ctx, launch.CommandKey, own); !errors.Is(err, api.PreconditionFailed) {
+			return api.Meta{Value: own}, err
 		}
 		return keys.Get(ctx, launch.CommandKey)
 	})
-	var first command
-	switch {
-	case err != nil || json.Unmarshal(stored.Value, &first) != nil: // a full quota must not keep a job from running
-	case first.Line != own.Line:
-		err = fmt.Errorf("this node's command differs from that of the first node of job %q, %q", j.spec.Job, first.Node)
-		j.notef("%v", err)
-		return err
-	case first.Setting != own.Setting:
-		return fmt.Errorf("this node's command has another folder, input or number of ranks than that of the first node of job %q, %q", j.spec.Job, first.Node)
+	if err == nil { // a full quota must not keep a job from running
+		_ = json.Unmarshal(stored.Value, &m.jobCommand)
+	}
+}
+
+// claimCommand makes the command of a generation's node 0 the job's. The node that came first may be a spare, or have been replaced.
+func (m *member) claimCommand(ctx context.Context, ranked api.Member) {
+	if *ranked.Rank == 0 && (ranked.Generation > 1 || m.commandDiffers() != nil) {
+		_, _ = launch.UntilAnswered(ctx, m.job.notef, func() (uint64, error) { return m.job.keys().Put(ctx, launch.CommandKey, m.encodedCommand()) })
+	}
+}
+
+// commandDiffers returns an error if the job's command, as last read, is not this node's.
+func (m *member) commandDiffers() error {
+	switch first := m.jobCommand; {
+	case first == command{}:
+	case first.Line != m.command.Line:
+		return fmt.Errorf("this node's command differs from that of the first node of job %q, %q", m.job.spec.Job, first.Node)
+	case first.Setting != m.command.Setting:
+		return fmt.Errorf("this node's command has another folder, input or number of ranks than that of the first node of job %q, %q", m.job.spec.Job, first.Node)
+	}
+	return nil
+}
+
+// judgeUnused is for a node that had no part in its job's success. It returns nil if others have done what it was to do.
+func (l *launcher) judgeUnused(ctx context.Context) error {
+	l.member.readCommand(ctx)
+	switch err := l.member.commandDiffers(); {
+	case err != nil && l.current == nil:
+		return fmt.Errorf("%w, and has never run", err)
+	case err != nil:
+		return fmt.Errorf("%w, and has not run to its end", err)
+	case l.spec.MaxNodes == 1 && l.spec.JobID == nil && l.input.IsUnreadPipe(): // which cannot be compared
+		return fmt.Errorf("another node has run job %q, so nothing has read this one's standard input", l.spec.Job)
 	}
 	return nil
 }

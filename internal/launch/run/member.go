@@ -30,12 +30,12 @@ type member struct {
 	program ProgramSpec
 	setWill func([]byte)
 
-	session  *client.Session // nil before it registers, and after it is fenced
-	will     will
-	compared *uint32 // the job with whose command it has compared its own
-	differs  error   // what that showed
-	logs     string  // that job's folder in the --log-dir
-	wasSpare bool    // during the last join
+	session    *client.Session // nil before it registers, and after it is fenced
+	will       will
+	introduced *uint32 // the job in which it has recorded its launch
+	jobCommand command // that job's, as last read
+	logs       string  // that job's folder in the --log-dir
+	wasSpare   bool    // during the last join
 }
 
 // join registers for the job's current generation, and waits for a rank.
@@ -76,23 +76,20 @@ func (m *member) join(ctx context.Context, port string) (ranked api.Member, err 
 // introduce records how the node was launched, and compares its command. It does so once for each job.
 func (m *member) introduce(ctx context.Context) {
 	j := m.job
-	if m.compared != nil && *m.compared == j.id() {
+	if m.introduced != nil && *m.introduced == j.id() {
 		return
 	}
+	m.introduced, m.jobCommand = new(j.id()), command{}
 	var recording sync.WaitGroup // so that both writes share a commit
 	recording.Go(func() {
 		m.logs = jobinfo.LogFolder(ctx, j.notef, j.keys(), j.id(), m.program.LogDir)
 		jobinfo.Record(ctx, j.keys(), m.program.allArgs(), m.logs)
 	})
-	m.compare(ctx)
-	recording.Wait()
-}
-
-// compare finds out whether the job's first node has another command. It does so once for each job.
-func (m *member) compare(ctx context.Context) {
-	if id := m.job.id(); m.compared == nil || *m.compared != id {
-		m.compared, m.differs = &id, m.compareCommand(ctx)
+	m.readCommand(ctx)
+	if err := m.commandDiffers(); err != nil && m.jobCommand.Line != m.command.Line { // nodes may well differ in the rest
+		j.notef("%v", err)
 	}
+	recording.Wait()
 }
 
 // enter registers a new incarnation in the job that has the name. A job with no

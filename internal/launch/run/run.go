@@ -189,6 +189,7 @@ func (l *launcher) runGeneration(ctx context.Context) error {
 	if err := l.framework.CheckPlacement(l.spec, m); err != nil {
 		return l.job.abort(ctx, Outcome{Message: err.Error()}, nil)
 	}
+	l.member.claimCommand(ctx, m)
 	port.Close()
 	return l.runChildren(ctx, m)
 }
@@ -241,11 +242,10 @@ func (l *launcher) isCurrent() bool {
 // end leaves the job, and turns what ended the generations into the launcher's outcome.
 func (l *launcher) end(ctx context.Context, err error) error {
 	if errors.Is(err, errSucceeded) {
-		l.member.finish(ctx)
-		if l.member.compare(ctx); l.member.differs != nil && l.current == nil {
-			return fmt.Errorf("%w, and has never run", l.member.differs)
+		if l.member.finish(ctx); l.isCurrent() {
+			return nil
 		}
-		return nil
+		return l.judgeUnused(ctx)
 	}
 	if cause := context.Cause(ctx); cause != nil {
 		if err = cause; l.isCurrent() {
