@@ -39,7 +39,7 @@ func slurmSuite(ctx context.Context, b *bench) error {
 	const work = "start of a job on 4 nodes"
 	own, peer, delay := key{work, "nsd run --slurm"}, key{work, "srun"}, key{work, "nsd's delay over srun"}
 	b.addTarget(delay, 1500)
-	b.Targets = append(b.Targets, target{Row: own, Against: []key{peer}, NoBound: true})
+	b.show(own, peer)
 	for turn := 0; turn < startsPerRound*b.rounds && ctx.Err() == nil; turn++ {
 		took := map[key]float64{}
 		for _, k := range [][]key{{own, peer}, {peer, own}}[turn%2] { // so that neither is always first

@@ -163,10 +163,10 @@ func (f *fixture) awaitLines(name string, n int) {
 	f.await(fmt.Sprint(n, " lines in ", name), func() bool { return strings.Count(f.read(name), "\n") >= n })
 }
 
-// leavesNothing waits until the nodes have no process and no file of the user's, but for PyTorch's cache.
+// leavesNothing waits until the nodes have no process and no file of the user's, but for PyTorch's own.
 func (f *fixture) leavesNothing(nodes ...string) {
 	f.Helper()
-	const find = "find /proc /tmp /dev/shm -maxdepth 1 -user user ! -name 'torchinductor*' 2>/dev/null || true"
+	const find = "find /proc /tmp /dev/shm -maxdepth 1 -user user ! -name 'torchinductor*' ! -name '__KMP_*' 2>/dev/null || true"
 	for _, node := range nodes {
 		testcluster.Eventually(f, "the user's processes and files to go from "+node, func() error {
 			left, err := f.cluster.Run(node, "root", find)

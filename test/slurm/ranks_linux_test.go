@@ -14,12 +14,13 @@ var headers = []struct {
 	cpus, gpus       [2]int
 	processes, ranks [2]int // of nsd run, and of nsd mpiexec
 }{
-	{"--ntasks=3", [2]int{2, 1}, [2]int{}, [2]int{2, 1}, [2]int{2, 1}},
+	{"--ntasks=2", [2]int{1, 1}, [2]int{}, [2]int{1, 1}, [2]int{1, 1}},
 	{"", [2]int{1, 1}, [2]int{}, [2]int{1, 1}, [2]int{1, 1}},
 	{"--ntasks-per-node=2", [2]int{2, 2}, [2]int{}, [2]int{2, 2}, [2]int{2, 2}},
 	{"--cpus-per-task=3", [2]int{3, 3}, [2]int{}, [2]int{1, 1}, [2]int{1, 1}},
 	{"--gres=gpu:2", [2]int{1, 1}, [2]int{2, 2}, [2]int{2, 2}, [2]int{1, 1}},
 	{"--ntasks-per-node=2 --cpus-per-task=2 --gpus-per-task=1", [2]int{4, 4}, [2]int{2, 2}, [2]int{2, 2}, [2]int{2, 2}},
+	{"--ntasks=3", [2]int{2, 1}, [2]int{}, [2]int{2, 1}, [2]int{2, 1}},
 	{"--gpus=5", [2]int{1, 1}, [2]int{4, 1}, [2]int{4, 1}, [2]int{1, 1}},
 }
 
@@ -53,7 +54,7 @@ func TestLightningTakesItsRanksFromNsd(t *testing.T) {
 	f := newFixture(t, "linuxproc")
 	f.use("torch/bin/python")
 	f.copy("testdata/fit.py")
-	for _, h := range headers[:5] {
+	for _, h := range headers[:5] { // it refuses nodes of different sizes
 		j := f.submit("-N2 "+h.options, "exec nsd run --slurm --max-restarts 0 --ttl 1m -- python fit.py").ends("COMPLETED")
 		f.equal("the ranks under "+h.options, sorted(f.read("ranks-"+j.id)), eachRank(h.processes, func(rank, size, _ int) string {
 			return fmt.Sprintf("rank %d of %d: sum %d", rank, size, size*(size-1)/2)

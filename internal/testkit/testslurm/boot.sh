@@ -28,8 +28,7 @@ munged --force --key-file=/run/munge/key --log-file=/run/munge/log --seed-file=/
 
 [ "$name" != login ] || ip link add eth0 type bridge
 touch "/run/cluster/$name.up"
-until [ -e /sys/class/net/eth0 ]; do sleep 0.02; done
-ip addr add "10.0.0.$number/24" dev eth0
+until ip addr add "10.0.0.$number/24" dev eth0 2>/dev/null; do sleep 0.02; done # for the cable
 ip link set eth0 up
 if [ "$name" = login ]; then slurmctld -D & else slurmd -D -N "$name" & fi
 wait # which also collects orphans
