@@ -26,7 +26,8 @@ func TestTrainingOutlivesANode(t *testing.T) {
 	j.ends("COMPLETED")
 	f.equal("the steps", f.read("steps"), resumedSteps)
 	f.has("Slurm's record", f.sh("scontrol show job "+j.id), " Restarts=0 ")
-	f.has("the job's events", f.sh("nsd job events train-1 --state-dir nsd-1"), "n2")
+	f.has("nsd job show", f.sh("nsd job show train-1 --state-dir nsd-1"), "on n2")
+	f.has("nsd logs", f.sh("nsd logs train-1 --state-dir nsd-1 --rank 0 2>&1"), "starting from step 1")
 	if strings.Contains(j.output(), "--no-kill") {
 		t.Fatal("nsd has warned of an option that the script has")
 	}
@@ -45,7 +46,8 @@ func TestTrainingOutlivesTheScriptsNode(t *testing.T) {
 	f.write("go-3", "")
 	j.ends("COMPLETED")
 	f.equal("the steps", f.read("steps"), resumedSteps)
-	f.has("the first run's events", f.sh("nsd job events 0 --state-dir nsd-1"), "Slurm has requeued the job")
+	f.has("nsd job show of the first run", f.sh("nsd job show 0 --state-dir nsd-1"), "Slurm has requeued the job")
+	f.has("nsd logs", f.sh("nsd logs train-1 --state-dir nsd-1 --rank 0 2>&1"), "starting from step 1")
 }
 
 // untilRequeued is a job that spends a restart in each run, and ends only in the second.

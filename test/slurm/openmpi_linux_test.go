@@ -37,7 +37,9 @@ func outlastLeaderAndNode(f *fixture, library string) {
 		hostname >>hosts; until [ $RANK != 3 ] || [ -e go-init ]; do sleep 0.05; done
 		[ $NSD_GENERATION != 1 ] || ./ranks >>hello; exec ./ranks steps >>steps'`)
 	f.awaitLines("hosts", 4)
-	f.await("a node's addresses", func() bool { return strings.Contains(f.sh("nsd meta list --job j --prefix nsd/mpi/ --json"), "/ranks/") })
+	f.await("a node's addresses", func() bool {
+		return strings.Contains(f.sh("nsd meta list --job j --prefix nsd/mpi/ --json"), "/ranks/")
+	})
 	var status struct{ Leader string }
 	f.check(json.Unmarshal([]byte(f.sh("nsd status --json")), &status))
 	f.sh("kill -KILL $(cat " + status.Leader + ".pid); touch go-init go-1")

@@ -37,7 +37,10 @@ func TestEachNodeGetsItsShareUnderAnyHeader(t *testing.T) {
 	f := newFixture(t, "pgid")
 	f.useMPICH("ranks")
 	f.write("show", `echo $RANK/$WORLD_SIZE $(hostname) $SLURM_CPUS_ON_NODE gpus=$CUDA_VISIBLE_DEVICES $SLURM_NTASKS$SLURM_PROCID$SLURM_STEP_ID`)
-	for _, h := range headers {
+	for i, h := range headers {
+		if i%2 == 1 && !runsAll() {
+			continue
+		}
 		j := f.submit("-w n[1-2] -N2 "+h.options, "nsd run --slurm -- sh show && nsd mpiexec ./ranks").ends("COMPLETED")
 		want := eachRank(h.processes, func(rank, size, node int) string {
 			gpus := "0,1,2,3"[:max(2*h.gpus[node]-1, 0)]

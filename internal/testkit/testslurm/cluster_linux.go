@@ -17,8 +17,10 @@ import (
 const (
 	// Login is the machine from which jobs are submitted.
 	Login = "login"
-	// User submits the jobs, and Other is somebody else. Neither has any privilege.
-	User, Other = "user", "other"
+	// User submits the jobs, and has no privilege.
+	User = "user"
+	// Other is another such user.
+	Other = "other"
 
 	patience = time.Minute
 )

@@ -13,6 +13,7 @@ done = 0
 if os.path.exists("checkpoint.pt"):
     done, weights = torch.load("checkpoint.pt")
     model.load_state_dict(weights)
+print(f"starting from step {done}")
 
 for step in range(done + 1, 4):
     while not os.path.exists(f"go-{step}"):
