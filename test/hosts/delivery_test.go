@@ -74,6 +74,10 @@ func TestAJobGetsAllItsInputOrFails(t *testing.T) {
 		f.signalPID("launcher-a", syscall.SIGKILL)
 		p.fails(1, "without its standard input, which went to a")
 	})
+	run("its host does not run MPI's rank 0", func(f *fixture) {
+		f.write("hosts", "a ifhn=127.0.0.2\nb ifhn=127.0.0.1\n")
+		f.nsdWithFile("mpiexec --job second -f hosts --nodes 2:3 --settle 0s --rsh ./rsh cat").fails(1, "without its standard input, which went to a")
+	})
 	run("its host is down", func(f *fixture) {
 		f.nsdWithFile("run --job down --hosts down,b --nodes 1 --rsh ./rsh -- cat").fails(1, "cannot start the job on down")
 	})

@@ -62,7 +62,7 @@ func (t *tally) outcome(job string, first *link) error {
 		return cmp.Or(t.failure, t.stopped, t.unfinished(job))
 	case len(t.lost) > 0 && t.heard < max(t.nodes, 1):
 		return fmt.Errorf("job %q has succeeded, but %w with the connection to %s", job, proc.ErrOutputLost, names(t.lost))
-	case first.hasInput.Load() && first.end.Nodes == 0:
+	case first.hasInput.Load() && !first.end.GaveInput:
 		return fmt.Errorf("job %q has ended without its standard input, which went to %s", job, first.host.Name)
 	}
 	return t.dropped

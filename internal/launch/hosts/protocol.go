@@ -92,8 +92,9 @@ type answer struct {
 type end struct {
 	Err *remoteError
 	// Nodes is the size of the generation in which the job has succeeded, if this host was part of it.
-	Nodes   uint32
-	BySlurm bool // it was stopped, as Slurm is ending the job
+	Nodes     uint32
+	GaveInput bool // to a child of that generation
+	BySlurm   bool // it was stopped, as Slurm is ending the job
 }
 
 // A remoteError is an error on its way from a host, with all that the starter decides by.

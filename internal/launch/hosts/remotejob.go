@@ -57,7 +57,7 @@ func (j *remoteJob) run(ctx context.Context, spare bool) error {
 	spec.JobID = &j.id
 	err := run.Run(j.running, spec, run.Local{
 		Client: j.conn.Client, Env: j.conn.Env, Cluster: j.conn.Others.Encode(), Files: j.files, Kill: j.killed,
-		OnSuccess: func(m api.Member) { j.end.Nodes = m.Size },
+		OnSuccess: func(m api.Member, gaveInput bool) { j.end.Nodes, j.end.GaveInput = m.Size, gaveInput },
 	})
 	switch {
 	case err == nil:

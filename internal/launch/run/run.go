@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -85,7 +86,7 @@ func (l *launcher) run(ctx context.Context, local Local) error {
 	}
 	err := l.end(ctx, l.runGenerations(ctx))
 	if err == nil && local.OnSuccess != nil && l.isCurrent() {
-		local.OnSuccess(l.current.Member)
+		local.OnSuccess(l.current.Member, slices.ContainsFunc(l.current.Processes, func(p *Process) bool { return p.Stdin != nil }))
 	}
 	return err
 }

@@ -73,7 +73,8 @@ type Local struct {
 	// Kill, once closed, does what a second Ctrl-C does.
 	Kill <-chan struct{}
 	// OnSuccess, if set, is called if this node has run in the generation with which the job has succeeded.
-	OnSuccess func(api.Member)
+	// A framework may give none of the node's children its standard input.
+	OnSuccess func(m api.Member, gaveInput bool)
 }
 
 // FindPrograms returns an error if this host cannot start the programs.
