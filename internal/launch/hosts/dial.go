@@ -10,36 +10,25 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/nsd/nsd/internal/launch/proc"
-	"github.com/nsd/nsd/internal/retry"
 )
 
-const (
-	// hangUpTime is how long a remote shell in which nsd runs has to end by itself, once it is no longer needed.
-	hangUpTime = 3 * time.Second
-	// A login holds up the next one's turn for at most loginTime or, once any has been refused, for busyLoginTime.
-	loginTime, busyLoginTime = time.Second, 30 * time.Second
-	// busyTries is how often a login is tried that the starter's other logins may have crowded out.
-	busyTries = 4
-)
+// hangUpTime is how long a remote shell in which nsd runs has to end by itself, once it is no longer needed.
+const hangUpTime = 3 * time.Second
 
 // A dialer starts nsd on hosts.
 type dialer struct {
 	Reach
 	program, version string
-	turns            chan struct{} // holds one for each login in progress
-	crowded          bool          // there are more hosts than turns
-	busy             atomic.Bool   // a login has been refused
+	pacer            *pacer
 }
 
 func newDialer(reach Reach, version string, hosts int) (*dialer, error) {
 	program, err := os.Executable()
-	return &dialer{Reach: reach, program: program, version: version, turns: make(chan struct{}, reach.maxLogins()), crowded: hosts > reach.maxLogins()}, err
+	return &dialer{Reach: reach, program: program, version: version, pacer: newPacer(reach.maxLogins(), hosts)}, err
 }
 
 // A conn is a command that runs nsd on a host.
@@ -54,49 +43,24 @@ type conn struct {
 
 // dial returns once nsd has greeted, so that nothing is sent to a shell that might show it.
 // All else that is printed goes to complaints. The command is ended when ctx is.
-func (d *dialer) dial(ctx context.Context, h Host, complaints io.Writer) (*conn, error) {
-	for try := 1; ; try++ {
-		next, err := d.awaitTurn(ctx)
-		if err != nil {
-			return nil, err
-		}
-		c, err := d.start(ctx, h, complaints)
-		if err != nil {
-			return nil, err
+func (d *dialer) dial(ctx context.Context, h Host, complaints io.Writer) (c *conn, err error) {
+	err = d.pacer.run(ctx, func() (refused bool, err error) {
+		if c, err = d.start(ctx, h, complaints); err != nil {
+			return false, err
 		}
 		version, greeted := c.awaitGreeting(complaints)
-		if next(); greeted && version == d.version {
-			return c, nil
+		if greeted && version == d.version {
+			return false, nil
 		}
 		c.stdin.Close()
 		how := c.close()
 		if greeted {
-			return nil, fmt.Errorf("%s is nsd %.100s there, and %s here; install the same version", d.program, version, d.version)
+			return false, fmt.Errorf("%s is nsd %.100s there, and %s here; install the same version", d.program, version, d.version)
 		}
 		advice, refused := d.explain(c.cmd.ProcessState.ExitCode())
-		if !refused || !d.crowded || try == busyTries {
-			return nil, fmt.Errorf("%s; %s", how, cmp.Or(advice, "the host needs nsd "+d.version+" at "+d.program))
-		}
-		d.busy.Store(true)
-		retry.Sleep(ctx, time.Duration(try)*loginTime)
-	}
-}
-
-// awaitTurn returns a function that ends the turn.
-func (d *dialer) awaitTurn(ctx context.Context) (next func(), _ error) {
-	select {
-	case d.turns <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	next = sync.OnceFunc(func() { <-d.turns })
-	time.AfterFunc(busyLoginTime, next)
-	time.AfterFunc(loginTime, func() {
-		if !d.busy.Load() {
-			next()
-		}
+		return refused, fmt.Errorf("%s; %s", how, cmp.Or(advice, "the host needs nsd "+d.version+" at "+d.program))
 	})
-	return next, nil
+	return c, err
 }
 
 func (d *dialer) start(ctx context.Context, h Host, stderr io.Writer) (*conn, error) {
