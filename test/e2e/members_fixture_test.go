@@ -123,11 +123,10 @@ func (j *jobFixture) keepAlive(m api.Member) api.Member {
 	j.t.Cleanup(beating.Wait)
 	for _, n := range j.Nodes {
 		beating.Go(func() {
-			for j.t.Context().Err() == nil {
+			for pace := time.Tick(j.ttl / 20); j.t.Context().Err() == nil; <-pace {
 				ctx, cancel := context.WithTimeout(j.t.Context(), j.ttl/4)
 				_ = j.beat(ctx, n, m) // wantAlive gives the verdict
 				cancel()
-				time.Sleep(j.ttl / 20)
 			}
 		})
 	}

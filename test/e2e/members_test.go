@@ -156,9 +156,9 @@ func TestHeartbeatsAddNoLogEntries(t *testing.T) {
 		leader := j.Leader()
 		before, err := leader.Status()
 		beats := 0
-		for began := time.Now(); beats < 300 || time.Since(began) < 2*shortTTL; beats++ {
+		for began, pace := time.Now(), time.Tick(5*time.Millisecond); beats < 300 || time.Since(began) < 2*shortTTL; <-pace {
 			j.wantAlive(m)
-			time.Sleep(5 * time.Millisecond)
+			beats++
 		}
 		after, errAfter := leader.Status()
 		if must(t, err, errAfter); after.Term != before.Term {
