@@ -54,6 +54,7 @@ func TestAKilledLauncherIsMissedAtOnceAndBlamed(t *testing.T) {
 	formed(3, 1, a)
 	a.says(`rank 1 on \S+: the node "b" was lost: its launcher was killed`)
 	r.succeed(3, 1, a)
+	b.says("sending SIGKILL to the children of a launcher that has died")
 	left, _ := filepath.Glob(filepath.Join(r.dir, "nsd-run-*"))
 	r.equal("the temporary folders", len(left), 0)
 }

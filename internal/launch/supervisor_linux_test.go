@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -60,14 +59,7 @@ func TestAContainersFirstProcessLeavesNoZombies(t *testing.T) {
 	launcher.prints("ready")
 	for p, want := range map[*process]int{worker: 1, launcher: 2} { // the guardian, and a rank
 		testcluster.Eventually(t, "the orphans to be reaped", func() error {
-			stats, _ := filepath.Glob("/proc/[0-9]*/stat")
-			children := 0
-			for _, path := range stats {
-				if _, rest, _ := strings.Cut(read(path), ") "); len(rest) > 2 && strings.HasPrefix(rest[2:], fmt.Sprint(p.cmd.Process.Pid, " ")) {
-					children++
-				}
-			}
-			if children != want {
+			if children := len(childrenOf(p.cmd.Process.Pid)); children != want {
 				return fmt.Errorf("%s has %d children", p.cmd.Args[1], children)
 			}
 			return nil

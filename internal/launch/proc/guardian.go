@@ -3,11 +3,12 @@ package proc
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"syscall"
 	"time"
 )
@@ -23,6 +24,8 @@ type guardian struct {
 	process *os.Process
 	pipe    io.Writer
 	exited  chan struct{}
+	// signaled is closed when it has got a signal to stop, which neither a terminal nor a kill of the launcher sends it.
+	signaled chan struct{}
 }
 
 // An instruction is one line on a guardian's pipe.
@@ -41,6 +44,24 @@ func (s *Supervisor) RemoveOnDeath(path string) { s.guardian.tell(instruction{Re
 // process be killed. It replaces the last.
 func (s *Supervisor) SetWill(will []byte) { s.guardian.tell(instruction{Will: will}) }
 
+// AwaitSignalToAll reports whether, before ctx ends, a signal to stop has gone to every process,
+// as a scheduler's does. The children then get no SIGTERM on top, which could cut a checkpoint short.
+func (s *Supervisor) AwaitSignalToAll(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-s.guardian.signaled:
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.children {
+		c.mu.Lock()
+		c.sent = cmp.Or(c.sent, syscall.SIGTERM)
+		c.mu.Unlock()
+	}
+	return true
+}
+
 // Guard does a guardian's work and exits, if this process was started as one. A program that
 // opens a [Supervisor] must call it first in main. execute gets the will, once the children are dead.
 func Guard(execute func(will []byte)) {
@@ -48,7 +69,7 @@ func Guard(execute func(will []byte)) {
 		return
 	}
 	// A scheduler signals every process of a job, and this one must be the last to go.
-	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	onSignals(stopSignals(), func(syscall.Signal) { fmt.Println() })
 	children, folders, will := map[int]bool{}, []string{}, []byte(nil)
 	input := new(guardianInput)
 	pipe := json.NewDecoder(bufio.NewReaderSize(input, 64<<10))
@@ -67,19 +88,37 @@ func Guard(execute func(will []byte)) {
 		}
 	}
 	os.Stdin.Close() // by which a launcher that lives knows who has killed its children
-	for pid := range children {
-		signalSession(pid, syscall.SIGKILL)
-	}
-	for pid := range children {
-		killSession(pid)
-	}
+	said := killAll(children)
 	for _, folder := range folders {
 		os.RemoveAll(folder)
 	}
 	if will != nil {
 		execute(will)
 	}
+	select {
+	case <-said:
+	case <-time.After(lastWrites):
+	}
 	os.Exit(0)
+}
+
+// killAll returns when the children are dead. It says so in the background, as the reader may be stuck.
+func killAll(children map[int]bool) (said chan struct{}) {
+	for pid := range children {
+		signalSession(pid, syscall.SIGKILL)
+	}
+	said = make(chan struct{})
+	go func() {
+		defer close(said)
+		defer os.Stderr.Close() // whose reader need not wait for the will
+		if len(children) > 0 {
+			fmt.Fprintln(os.Stderr, "nsd: sending SIGKILL to the children of a launcher that has died or hangs")
+		}
+	}()
+	for pid := range children {
+		killSession(pid)
+	}
+	return said
 }
 
 // killSession returns when all of a session, which has been sent SIGKILL, is dead.
@@ -103,16 +142,20 @@ func (in *guardianInput) Read(p []byte) (int, error) {
 
 func startGuardian() (*guardian, error) {
 	self, errSelf := executable()
-	cmd := &exec.Cmd{Path: self, Args: []string{guardianName}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	cmd := &exec.Cmd{Path: self, Args: []string{guardianName}, Stderr: os.Stderr, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	signals, errOut := cmd.StdoutPipe()
 	pipe, err := cmd.StdinPipe()
-	if err = cmp.Or(errSelf, err); err == nil {
+	if err = cmp.Or(errSelf, errOut, err); err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
 		return nil, startError(guardianName, err)
 	}
-	g := &guardian{cmd.Process, pipe, make(chan struct{})}
+	g := &guardian{cmd.Process, pipe, make(chan struct{}), make(chan struct{})}
 	go func() {
+		if _, err := signals.Read(make([]byte, 1)); err == nil {
+			close(g.signaled)
+		}
 		_ = cmd.Wait() // how it ended makes no difference
 		close(g.exited)
 	}()

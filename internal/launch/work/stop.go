@@ -39,18 +39,24 @@ func newStopper(ctx context.Context, notef launch.Notef) *stopper {
 
 // onSignal goes one stage further at each Ctrl-C. SIGTERM comes from a scheduler, which
 // will not wait for tasks to finish, and which may send it several times for one stop.
-func (s *stopper) onSignal(sig syscall.Signal, again bool) {
+func (w *worker) onSignal(sig syscall.Signal, again bool) {
 	switch name := unix.SignalName(sig); {
-	case s.handingBack.Err() != nil:
+	case w.handingBack.Err() != nil:
 		if sig == syscall.SIGINT {
-			s.kill()
+			w.kill()
 		}
 	case again || sig == syscall.SIGTERM:
-		s.handBack(errHandBack)
-		s.notef("%s: stopping the running tasks, and handing them back", name)
+		w.handBack(errHandBack)
+		w.notef("%s: stopping the running tasks, and handing them back", name)
 	default:
-		s.finish()
-		s.notef("%s: finishing the running tasks; send it again to hand them back", name)
+		w.finish()
+		w.notef("%s: finishing the running tasks; send it again to hand them back", name)
+		go func() {
+			if w.AwaitSignalToAll(w.handingBack) { // a task that has caught it may exit with 0, half done
+				w.handBack(errHandBack)
+				w.notef("%s has gone to the tasks too; handing them back", name)
+			}
+		}()
 	}
 }
 
