@@ -1183,7 +1183,7 @@ paths:
       - $ref: "#/components/parameters/namespace"
     get:
       operationId: getQueue
-      summary: Count tasks and workers, or wait until no task is pending or running
+      summary: Count tasks and workers, or wait until none is running or could run
       parameters:
         - $ref: "#/components/parameters/job"
         - name: after
@@ -2168,6 +2168,35 @@ components:
     MaxAttempts: { type: integer, minimum: 1, maximum: 1000000, default: 3 }
     MaxClaim: { type: integer, minimum: 1, maximum: 1000, default: 1 }
     NewTasks: { type: array, maxItems: 1000, items: { $ref: "#/components/schemas/NewTask" } }
+    Resources:
+      type: object
+      additionalProperties: false
+      description: GPUs and slots of a worker. Each GPU comes with a slot.
+      properties:
+        gpus: { type: integer, minimum: 0, maximum: 1048576 }
+        cpus: { type: integer, minimum: 0, maximum: 1048576 }
+    TookMs: { type: integer, format: int64, minimum: 0, description: "How long the attempt ran, by its worker's clock." }
+    ResultFile:
+      type: object
+      additionalProperties: false
+      required: [path, sha256, bytes]
+      properties:
+        path: { type: string }
+        sha256: { type: string }
+        bytes: { type: integer, format: int64, minimum: 0 }
+    Unrunnable:
+      type: object
+      description: The pending tasks that need more than any live worker has, and the next of each size.
+      required: [tasks, sizes]
+      properties:
+        tasks: { $ref: "#/components/schemas/Index" }
+        sizes: { type: array, items: { $ref: "#/components/schemas/TaskSize" } }
+    TaskSize:
+      type: object
+      required: [task, needs]
+      properties:
+        task: { $ref: "#/components/schemas/Index" }
+        needs: { $ref: "#/components/schemas/Resources" }
     NewTask:
       type: object
       additionalProperties: false
@@ -2175,6 +2204,7 @@ components:
         payload: { $ref: "#/components/schemas/Bytes" }
         name: { $ref: "#/components/schemas/OptionalName" }
         max_attempts: { $ref: "#/components/schemas/MaxAttempts" }
+        needs: { $ref: "#/components/schemas/Resources" }
     SubmitTasks:
       type: object
       additionalProperties: false
@@ -2192,6 +2222,8 @@ components:
         holding: { type: array, items: { $ref: "#/components/schemas/Index" } }
         skip_failed: { type: boolean, description: Leave a task that has failed on this member to the other workers. }
         ahead: { type: boolean, description: "The tasks will wait for a slot, so the loss of the member spends no attempt." }
+        capacity: { $ref: "#/components/schemas/Resources" }
+        free: { $ref: "#/components/schemas/Resources" }
     CompleteTask:
       type: object
       additionalProperties: false
@@ -2199,6 +2231,8 @@ components:
       properties:
         attempt: { $ref: "#/components/schemas/Serial" }
         result: { $ref: "#/components/schemas/Bytes" }
+        result_file: { $ref: "#/components/schemas/ResultFile" }
+        took_ms: { $ref: "#/components/schemas/TookMs" }
     FailTask:
       type: object
       additionalProperties: false
@@ -2206,6 +2240,7 @@ components:
       properties:
         attempt: { $ref: "#/components/schemas/Serial" }
         message: { $ref: "#/components/schemas/Message" }
+        took_ms: { $ref: "#/components/schemas/TookMs" }
     RejectTask:
       type: object
       additionalProperties: false
@@ -2224,6 +2259,7 @@ components:
         tasks: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
         shutdown: { type: boolean }
         no_space: { type: string, description: Says which quota keeps the waiting tasks from being claimed. }
+        no_room: { type: boolean, description: The next task needs more than is free. }
     Attempt:
       type: object
       required: [task, attempt, payload]
@@ -2231,6 +2267,7 @@ components:
         task: { $ref: "#/components/schemas/Index" }
         attempt: { $ref: "#/components/schemas/Serial" }
         payload: { $ref: "#/components/schemas/Bytes" }
+        needs: { $ref: "#/components/schemas/Resources" }
     TaskStatus:
       type: object
       required: [task, state, attempt]
@@ -2250,6 +2287,8 @@ components:
         payload: { $ref: "#/components/schemas/Bytes" }
         result: { $ref: "#/components/schemas/Bytes" }
         message: { type: string }
+        needs: { $ref: "#/components/schemas/Resources" }
+        result_file: { $ref: "#/components/schemas/ResultFile" }
         unstarted: { $ref: "#/components/schemas/Index" }
         host: { type: string }
         started_at: { type: string, format: date-time }
@@ -2270,6 +2309,8 @@ components:
         idle_workers: { $ref: "#/components/schemas/ID" }
         busy_workers: { $ref: "#/components/schemas/ID" }
         draining: { type: boolean }
+        unrunnable: { $ref: "#/components/schemas/Unrunnable" }
+        empty_sweep: { type: boolean, description: "The last submit had no task, and found none." }
     TaskPage:
       type: object
       required: [items]
@@ -2817,6 +2858,8 @@ components:
         task: { $ref: "#/components/schemas/Index" }
         attempt: { $ref: "#/components/schemas/Serial" }
         result: { $ref: "#/components/schemas/Bytes" }
+        result_file: { $ref: "#/components/schemas/ResultFile" }
+        took_ms: { $ref: "#/components/schemas/TookMs" }
     FailTaskOp:
       type: object
       additionalProperties: false
@@ -2827,6 +2870,7 @@ components:
         task: { $ref: "#/components/schemas/Index" }
         attempt: { $ref: "#/components/schemas/Serial" }
         message: { $ref: "#/components/schemas/Message" }
+        took_ms: { $ref: "#/components/schemas/TookMs" }
     RejectTaskOp:
       type: object
       additionalProperties: false

@@ -35,9 +35,14 @@ type Task struct {
 	Result  []byte `json:"result,omitzero"`  // not nil once it is done
 	Message string `json:"message,omitzero"` // why and where its last attempt failed
 
+	Needs *Resources `json:"needs,omitzero"`
+	// ResultFile, if set, holds the result, and Result only says so.
+	ResultFile *ResultFile `json:"result_file,omitzero"`
+
 	// Unstarted counts the attempts that were claimed ahead and then rejected.
 	Unstarted uint64 `json:"unstarted,omitzero"`
-	// These tell of its last attempt, from the claim to the report.
+	// These tell of its last attempt. It starts at its claim, and lasts as long as its
+	// worker says or, failing that, until its report.
 	Host      string    `json:"host,omitzero"`
 	StartedAt time.Time `json:"started_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
@@ -49,9 +54,12 @@ type NewTask struct {
 	// Name, if a task in the queue has it, stands for that task.
 	Name        *string `json:"name,omitzero"         codec:"name,omitempty"`
 	MaxAttempts *uint32 `json:"max_attempts,omitzero" codec:"max_attempts,omitempty"`
+	// Needs is what it takes of its worker. Without it, it has one slot, and one GPU if the worker has any.
+	Needs *Resources `json:"needs,omitzero" codec:"needs,omitempty"`
 }
 
-// SubmitTasks adds tasks to a job's queue, all or none. The reply is [TaskIDs].
+// SubmitTasks adds tasks to a job's queue, all or none. An empty list marks an empty
+// queue as a sweep of nothing. The reply is [TaskIDs].
 type SubmitTasks struct {
 	Job   uint32    `json:"job"   codec:"job" in:"path"`
 	Tasks []NewTask `json:"tasks" codec:"tasks"`
@@ -73,6 +81,7 @@ func (op SubmitTasks) Validate() error {
 			checkSize("payload", len(task.Payload), MaxValueBytes),
 			checkOptionalName("name", task.Name),
 			checkRange("max_attempts", task.MaxAttempts, 1, MaxAttempts),
+			checkResources("needs", task.Needs),
 		))
 		if err != nil {
 			return &Error{Code: err.Code, Message: fmt.Sprintf("tasks[%d].%s", i, err.Message)}
@@ -160,7 +169,19 @@ type Queue struct {
 	IdleWorkers uint32 `json:"idle_workers"`
 	BusyWorkers uint32 `json:"busy_workers"`
 	Draining    bool   `json:"draining"`
+	// Unrunnable, if set, tells of some of the pending tasks.
+	Unrunnable *Unrunnable `json:"unrunnable,omitzero" codec:"unrunnable,omitempty"`
+	// EmptySweep says that the last submit had no task, and found none.
+	EmptySweep bool `json:"empty_sweep,omitzero" codec:"empty_sweep,omitempty"`
 }
+
+// Settled reports whether no task is running, and none is pending that a worker could run.
+func (q Queue) Settled() bool {
+	return q.Running == 0 && (q.Pending == 0 || q.Unrunnable != nil && q.Unrunnable.Tasks >= q.Pending)
+}
+
+// Begun reports whether the queue has tasks, or is an empty sweep.
+func (q Queue) Begun() bool { return q.Pending+q.Running+q.Done+q.Dead > 0 || q.EmptySweep }
 
 // DrainQueue lets running tasks finish and tells the workers to stop. The reply
 // is the [Queue].

@@ -61,7 +61,7 @@ func (q *lookahead) forget(now time.Time) {
 
 func (q *lookahead) claimed(c claimed, now time.Time) {
 	q.claimTook = c.took
-	if q.backlog = len(c.attempts) == int(*c.op.Max); !c.op.Ahead {
+	if q.backlog = c.gotAll(); !c.op.Ahead {
 		return
 	}
 	for _, a := range c.attempts {

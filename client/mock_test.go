@@ -19,9 +19,13 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/testkit/proptest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	proptest.Seed()
+	goleak.VerifyTestMain(m)
+}
 
 // A mockCluster is servers that share a table of tags, and record every request.
 // It remembers no keys, so that a test sees each write that the client sends.

@@ -36,16 +36,20 @@ type report struct {
 }
 
 // runTask takes an attempt from its start to its report.
-func (l *workerLoop) runTask(ctx context.Context, s *slot, a api.Attempt, ahead bool) {
+func (l *workerLoop) runTask(ctx context.Context, p placed, a api.Attempt, ahead bool) {
 	wanted, stop := context.WithCancelCause(ctx)
 	watching := time.AfterFunc(watchAfter, func() { l.watch(wanted, a, stop) })
-	began := time.Now()
-	result, failure := l.attempt(wanted, s.number, a)
+	s, placement, began := p.slots[0], p.placement(), time.Now()
+	made, failure := l.attempt(wanted, placement, a)
+	var tookMs *int64
+	if l.sendsSizes.Load() {
+		tookMs = new(time.Since(began).Milliseconds())
+	}
 	stopped := wanted.Err() != nil
 	watching.Stop()
 	stop(nil)
 
-	r, f := report{attemptID: attemptID{a.Task, a.Attempt}}, freed{slot: s}
+	r, f := report{attemptID: attemptID{a.Task, a.Attempt}}, freed{slots: p.slots}
 	handedBack := func() bool {
 		if !l.HoldResults || time.Since(began) <= holdAfter {
 			return false
@@ -56,7 +60,7 @@ func (l *workerLoop) runTask(ctx context.Context, s *slot, a api.Attempt, ahead 
 	switch {
 	case failure == nil:
 		// The slot's next call may use the same buffer.
-		r.op = api.CompleteTask{Job: l.Job, Task: a.Task, Attempt: a.Attempt, Result: bytes.Clone(result)}
+		r.op = api.CompleteTask{Job: l.Job, Task: a.Task, Attempt: a.Attempt, Result: bytes.Clone(made.Result), ResultFile: made.File, TookMs: tookMs}
 		l.succeeded.Store(true)
 		*s, f.done = slot{number: s.number, device: s.device}, &a.Task
 		if f.short = time.Since(began) < shortTask; f.short && ahead {
@@ -71,8 +75,8 @@ func (l *workerLoop) runTask(ctx context.Context, s *slot, a api.Attempt, ahead 
 		l.freed <- f
 		l.reported <- []report{r}
 	default:
-		r.op = api.FailTask{Job: l.Job, Task: a.Task, Attempt: a.Attempt, Message: message(failure)}
-		l.failed <- failed{a.Task, s.device} // before the task can be claimed again
+		r.op = api.FailTask{Job: l.Job, Task: a.Task, Attempt: a.Attempt, Message: message(failure), TookMs: tookMs}
+		l.failed <- failed{a.Task, placement.Devices} // before the task can be claimed again
 		accepting, cancel := mergeCancel(l.accepting, ctx)
 		defer cancel()
 		if !l.succeeded.Load() {
@@ -111,16 +115,16 @@ func (w *worker) hasFailed(ctx context.Context) bool {
 }
 
 // attempt calls the worker's function, and turns all its failures into errors.
-func (w *worker) attempt(ctx context.Context, slot int, a api.Attempt) (result []byte, err error) {
+func (w *worker) attempt(ctx context.Context, p Placement, a api.Attempt) (made Outcome, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n\n%s", cause, debug.Stack())
 		}
 	}()
-	if result, err = w.run(ctx, slot, a); err == nil && len(result) > api.MaxValueBytes {
-		err = fmt.Errorf("the result has %d bytes; the limit is %d", len(result), api.MaxValueBytes)
+	if made, err = w.run(ctx, p, a); err == nil && len(made.Result) > api.MaxValueBytes {
+		err = fmt.Errorf("the result has %d bytes; the limit is %d", len(made.Result), api.MaxValueBytes)
 	}
-	return result, err
+	return made, err
 }
 
 // report sends reports until each is answered. An attempt that is over is no error.
@@ -140,13 +144,23 @@ func (l *workerLoop) report(ctx context.Context, reports ...report) {
 	for _, r := range reports[len(sent):] {
 		sending.Go(func() {
 			_, err := untilStored(ctx, l.client, "keeping a task's outcome until there is space: %w",
-				func(ctx context.Context) (api.TaskStatus, error) { return write[api.TaskStatus](ctx, l.client, r.op) })
+				func(ctx context.Context) (api.TaskStatus, error) { return l.sendReport(ctx, r.op) })
 			if err != nil && !errors.Is(err, api.Fenced) && ctx.Err() == nil {
 				l.stopAccepting(err)
 			}
 		})
 	}
 	sending.Wait()
+}
+
+// sendReport fails an attempt whose result file the cluster is too old to record.
+func (w *worker) sendReport(ctx context.Context, op api.Op) (api.TaskStatus, error) {
+	status, err := write[api.TaskStatus](ctx, w.client, op)
+	if done, _ := op.(api.CompleteTask); done.ResultFile != nil && errors.Is(err, api.Conflict) {
+		why := fmt.Errorf("its result is too large for the cluster, and stays in %s: %w", done.ResultFile.Path, err)
+		return w.client.Fail(ctx, w.Job, api.Attempt{Task: done.Task, Attempt: done.Attempt}, message(why))
+	}
+	return status, err
 }
 
 // message returns as much of err as the cluster takes.

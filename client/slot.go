@@ -31,6 +31,16 @@ type slot struct {
 	rest     time.Duration // after the last failure
 }
 
+func (w *worker) newSlots() (slots []*slot) {
+	for number := range w.Slots {
+		slots = append(slots, &slot{number: number})
+	}
+	for number, device := range w.Devices {
+		slots[number].device = device
+	}
+	return slots
+}
+
 // restIfBroken is for a slot whose task has failed. It rests for longer each time, but only
 // while other slots or workers get on, so that a sweep whose tasks all fail ends promptly.
 func (w *worker) restIfBroken(ctx context.Context, s *slot) {

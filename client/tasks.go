@@ -16,13 +16,15 @@ import (
 // and name.
 const (
 	submitFrame = len(`{"op":"submit_tasks","job":4294967295,"tasks":[]},`)
-	taskFrame   = len(`{"payload":"","name":"","max_attempts":4294967295},`)
+	taskFrame   = len(`{"payload":"","name":"","max_attempts":4294967295,"needs":{"gpus":1048576,"cpus":1048576}},`)
 )
 
 // Submit adds any number of tasks to a job's queue, and returns their IDs in
 // order. If one is invalid, it sends none. After any other error it returns the
 // IDs so far and, if that is [api.OutcomeUnknown], some more tasks may have been
 // added. Tasks that have names are safe to send again.
+//
+// No tasks at all make an empty queue a sweep of nothing; see [WorkConfig.UntilEmpty].
 func (c *Client) Submit(ctx context.Context, job uint32, tasks []api.NewTask) ([]uint64, error) {
 	for i := range tasks {
 		if err := api.AsError(api.SubmitTasks{Tasks: tasks[i : i+1]}.Validate()); err != nil {
@@ -30,6 +32,10 @@ func (c *Client) Submit(ctx context.Context, job uint32, tasks []api.NewTask) ([
 		}
 	}
 	ids := make([]uint64, 0, len(tasks))
+	if len(tasks) == 0 {
+		_, err := write[api.TaskIDs](ctx, c, api.SubmitTasks{Job: job, Tasks: []api.NewTask{}})
+		return ids, err
+	}
 	for len(tasks) > 0 {
 		n := fitting(tasks)
 		reply, err := write[api.TaskIDs](ctx, c, api.SubmitTasks{Job: job, Tasks: tasks[:n]})
@@ -130,7 +136,7 @@ func (c *Client) RetryEach(ctx context.Context, job uint32, tasks []uint64) ([]b
 }
 
 // Queue returns the counts of a job's tasks and workers. With [Wait] it waits
-// until no task is pending or running and, with [After], more than n have ended.
+// until it is [api.Queue.Settled] and, with [After], more than n have ended.
 func (c *Client) Queue(ctx context.Context, job uint32, opts ...Option) (api.Queue, error) {
 	return get[api.Queue](ctx, c, jobPath(job, "queue"), nil, opts)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -23,10 +24,11 @@ type WorkConfig struct {
 	ID string
 	// Slots is how many tasks it runs at once. The default is 1.
 	Slots int
-	// Devices, if set, names the device of each slot, such as its GPU. A task that has failed on
-	// one is then left to the others, so that a bad device does not use up its attempts.
+	// Devices, if set, names the device of each of the first slots, such as its GPU. A task that names
+	// no needs runs in one of those. One that has failed on a device is left to the others, so that
+	// a bad device does not use up its attempts.
 	Devices []string
-	// UntilEmpty ends it once tasks exist and none is pending or running.
+	// UntilEmpty ends it once the queue has [api.Queue.Begun] and is [api.Queue.Settled].
 	UntilEmpty bool
 	// Finish, once closed, makes it claim no more, and end after its running tasks.
 	Finish <-chan struct{}
@@ -64,6 +66,23 @@ type WorkFunc func(ctx context.Context, slot int, a api.Attempt) (result []byte,
 // refused token; see [Config.OnWarning]. If it is fenced, it cancels the running tasks,
 // waits for them and registers again.
 func (c *Client) Work(ctx context.Context, cfg WorkConfig, run WorkFunc) error {
+	return c.WorkPlaced(ctx, cfg, func(ctx context.Context, p Placement, a api.Attempt) (Outcome, error) {
+		result, err := run(ctx, p.Slots[0], a)
+		return Outcome{Result: result}, err
+	})
+}
+
+// A PlacedFunc is a [WorkFunc] for tasks that need several slots or devices, or whose results are files.
+type PlacedFunc func(ctx context.Context, p Placement, a api.Attempt) (Outcome, error)
+
+// An Outcome is what an attempt has made. With a File, Result should say where that is.
+type Outcome struct {
+	Result []byte
+	File   *api.ResultFile
+}
+
+// WorkPlaced is [Client.Work] with a [PlacedFunc].
+func (c *Client) WorkPlaced(ctx context.Context, cfg WorkConfig, run PlacedFunc) error {
 	if cfg.Slots < 0 || cfg.Slots > api.MaxSlots {
 		return api.BadRequest.Errorf("slots is %d; give 1 to %d", cfg.Slots, api.MaxSlots)
 	}
@@ -71,10 +90,11 @@ func (c *Client) Work(ctx context.Context, cfg WorkConfig, run WorkFunc) error {
 		host, _ := os.Hostname()
 		cfg.ID = fmt.Sprintf("%s-%d-%.4s", cmp.Or(host, "worker"), os.Getpid(), strings.ToLower(rand.Text()))
 	}
-	if cfg.Slots = max(cfg.Slots, 1); cfg.Devices != nil && len(cfg.Devices) != cfg.Slots {
-		return api.BadRequest.Errorf("there are %d devices for %d slots; give one for each", len(cfg.Devices), cfg.Slots)
+	if cfg.Slots = max(cfg.Slots, 1); len(cfg.Devices) > cfg.Slots {
+		return api.BadRequest.Errorf("there are %d devices for %d slots; give each a slot", len(cfg.Devices), cfg.Slots)
 	}
 	w := &worker{WorkConfig: cfg, client: c, run: run, began: time.Now()}
+	w.capacity = resourcesOf(w.newSlots())
 
 	// accepting ends when the worker is to claim no more, and its cause says why.
 	accepting, stop := context.WithCancelCause(ctx)
@@ -112,13 +132,16 @@ var errFinished = errors.New("the worker has finished")
 type worker struct {
 	WorkConfig
 	client          *Client
-	run             WorkFunc
+	run             PlacedFunc
+	capacity        api.Resources
 	accepting       context.Context
 	stopAccepting   context.CancelCauseFunc
 	beforeFirstTask context.Context // ends with its first task, or with accepting
 	gotTask         context.CancelFunc
 	began           time.Time
 	succeeded       atomic.Bool // in any task
+	// sendsSizes says that the cluster has given tasks to a claim with a capacity, so it takes took_ms too.
+	sendsSizes atomic.Bool
 }
 
 // outcome is the result of a worker that has stopped accepting tasks.
@@ -177,23 +200,25 @@ func (w *worker) watchFinish() {
 	}
 }
 
-// watchQueue stops the worker once tasks exist and none is pending or running. To
+// watchQueue stops the worker once the queue has begun and is settled. To
 // a worker that has had a task an empty queue will do, as all may have been freed.
 func (w *worker) watchQueue() {
-	err := w.awaitQueue(w.beforeFirstTask, func(q api.Queue) bool { return q.Done+q.Dead > 0 }, After(0))
+	err := w.awaitQueue(w.beforeFirstTask, api.Queue.Begun, After(0))
 	if w.beforeFirstTask.Err() != nil {
 		err = w.awaitQueue(w.accepting, func(api.Queue) bool { return true })
 	}
 	w.stopAccepting(cmp.Or(err, errFinished))
 }
 
-// awaitQueue returns when no task is pending or running, and enough says so.
+// awaitQueue returns when the queue is settled, and enough says so.
 func (w *worker) awaitQueue(ctx context.Context, enough func(api.Queue) bool, opts ...Option) error {
 	for {
 		q, err := untilAnswered(ctx, w.client, func(ctx context.Context) (api.Queue, error) {
 			return w.client.Queue(ctx, w.Job, append(opts, Wait(longPoll))...)
 		})
-		if err != nil || q.Pending+q.Running == 0 && enough(q) {
+		// The cluster learns of this worker's capacity only from a claim.
+		canRun := q.Unrunnable != nil && slices.ContainsFunc(q.Unrunnable.Sizes, func(s api.TaskSize) bool { return w.capacity.Covers(s.Needs) })
+		if err != nil || q.Settled() && !canRun && enough(q) {
 			return err
 		}
 		retry.Sleep(ctx, maxBackoff/10) // a closed job answers at once

@@ -2,10 +2,14 @@ package client
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/nsd/nsd/api"
 )
+
+// noRoomPause is how soon a worker that has no room for the next task asks again, as another may have taken it.
+const noRoomPause = 500 * time.Millisecond
 
 // A workerLoop is the work of one incarnation. One goroutine owns its state, and keeps
 // at most one claim open for all slots.
@@ -18,8 +22,11 @@ type workerLoop struct {
 	// claim that left one out would hand its task back.
 	held     map[attemptID]struct{}
 	claiming bool
-	ahead    lookahead
-	failedOn failedDevices
+	// freedSince says that the open claim knows too little of what is free.
+	freedSince bool
+	noRoom     <-chan time.Time // not nil while claims wait for it, or for a slot
+	ahead      lookahead
+	failedOn   failedDevices
 
 	claimed  chan claimed
 	failed   chan failed
@@ -34,30 +41,29 @@ type attemptID struct{ task, attempt uint64 }
 type claimed struct {
 	op       api.ClaimTasks
 	attempts []api.Attempt
+	noRoom   bool
 	took     time.Duration
 }
 
-// freed is a slot whose task has ended.
+// gotAll reports whether the queue may have more for this worker.
+func (c claimed) gotAll() bool {
+	return len(c.attempts) == int(*c.op.Max) || !c.op.Ahead && c.op.Free != nil && len(c.attempts) > 0 && len(c.attempts) == int(c.op.Free.GPUs)
+}
+
+// freed is the slots of a task that has ended.
 type freed struct {
-	slot   *slot
+	slots  []*slot
 	done   *uint64 // its task, if that succeeded
 	short  bool    // it succeeded within shortTask
 	unsent *report // of a task that was claimed ahead
 }
 
 func newWorkerLoop(w *worker, s *Session) *workerLoop {
-	l := &workerLoop{
-		worker: w, session: s, held: map[attemptID]struct{}{}, failedOn: failedDevices{},
+	return &workerLoop{
+		worker: w, session: s, free: w.newSlots(), held: map[attemptID]struct{}{}, failedOn: failedDevices{},
 		claimed: make(chan claimed), failed: make(chan failed), freed: make(chan freed), reported: make(chan []report),
 		watched: make(chan struct{}, maxWatched),
 	}
-	for number := range w.Slots {
-		l.free = append(l.free, &slot{number: number})
-	}
-	for number, device := range w.Devices {
-		l.free[number].device = device
-	}
-	return l
 }
 
 // work returns once nothing is held, and the worker has stopped or the session has ended.
@@ -89,7 +95,7 @@ func (l *workerLoop) work(ctx context.Context) {
 				idle()
 			}
 		}
-		if !l.claiming && isAccepting {
+		if !l.claiming && isAccepting && l.noRoom == nil {
 			l.claimIfNeeded(accepting, busy)
 		}
 		if !l.claiming && len(l.held) == 0 && len(l.free) == l.Slots {
@@ -102,7 +108,7 @@ func (l *workerLoop) work(ctx context.Context) {
 		case f := <-l.failed:
 			l.noteFailure(f)
 		case f := <-l.freed:
-			l.free = append(l.free, f.slot)
+			l.free, l.freedSince, l.noRoom = append(l.free, f.slots...), true, nil
 			if f.done != nil {
 				delete(l.failedOn, *f.done)
 			}
@@ -111,6 +117,8 @@ func (l *workerLoop) work(ctx context.Context) {
 			for _, r := range reports {
 				delete(l.held, r.attemptID)
 			}
+		case <-l.noRoom:
+			l.noRoom = nil
 		case <-l.ahead.reportsDue:
 			l.send(running, l.ahead.takeReports())
 		case <-l.ahead.overdue:
@@ -123,7 +131,8 @@ func (l *workerLoop) work(ctx context.Context) {
 
 func (l *workerLoop) claimIfNeeded(ctx, aheadCtx context.Context) {
 	// A slot is used again while its report travels, but reports do not pile up.
-	most, ahead := min(l.slotsToFill(), 2*l.Slots-len(l.held)), false
+	free := resourcesOf(l.slotsToFill())
+	most, ahead := min(int(free.CPUs), 2*l.Slots-len(l.held)), false
 	if window := l.ahead.window(time.Now()); l.ClaimAhead && window > 0 {
 		if 2*len(l.ahead.waiting) > window {
 			return
@@ -136,11 +145,12 @@ func (l *workerLoop) claimIfNeeded(ctx, aheadCtx context.Context) {
 	op := api.ClaimTasks{
 		Job: l.Job, Member: l.ID, Incarnation: l.session.self.Incarnation, SkipFailed: true, Ahead: ahead,
 		Max: new(uint32(min(most, api.MaxBatch))), Holding: make([]uint64, 0, len(l.held)),
+		Capacity: &l.capacity, Free: &free,
 	}
 	for id := range l.held {
 		op.Holding = append(op.Holding, id.task)
 	}
-	if l.claiming = true; ahead {
+	if l.claiming, l.freedSince = true, false; ahead {
 		ctx = aheadCtx
 	}
 	go l.claim(ctx, op)
@@ -155,7 +165,7 @@ func (l *workerLoop) claim(ctx context.Context, op api.ClaimTasks) {
 	}
 	claim, err := call(ctx, l.session, func(ctx context.Context) (api.Claim, error) {
 		return untilStored(ctx, l.client, "no task can start until there is space: %w", func(ctx context.Context) (api.Claim, error) {
-			return l.client.Claim(ctx, op, Wait(wait))
+			return l.claimAtAnyFormat(ctx, op, wait)
 		})
 	})
 	switch {
@@ -166,7 +176,26 @@ func (l *workerLoop) claim(ctx context.Context, op api.ClaimTasks) {
 	case err != nil && ctx.Err() == nil && l.session.Err() == nil:
 		l.stopAccepting(err)
 	}
-	l.claimed <- claimed{op, claim.Tasks, time.Since(began)}
+	l.claimed <- claimed{op, claim.Tasks, claim.NoRoom, time.Since(began)}
+}
+
+// claimAtAnyFormat leaves out the sizes if the cluster refuses them. It tries them each time,
+// as the cluster may be upgraded while the worker runs.
+func (w *worker) claimAtAnyFormat(ctx context.Context, op api.ClaimTasks, wait time.Duration) (api.Claim, error) {
+	claim, err := w.client.Claim(ctx, op, Wait(wait))
+	if len(claim.Tasks) > 0 {
+		w.sendsSizes.Store(true)
+	}
+	if !errors.Is(err, api.Conflict) {
+		return claim, err
+	}
+	if w.Devices != nil && !op.Ahead {
+		if op.Max = new(min(*op.Max, op.Free.GPUs)); *op.Max == 0 {
+			return api.Claim{NoRoom: true}, nil
+		}
+	}
+	op.Capacity, op.Free = nil, nil
+	return w.client.Claim(ctx, op, Wait(wait))
 }
 
 func (l *workerLoop) accept(ctx context.Context, c claimed) {
@@ -176,25 +205,31 @@ func (l *workerLoop) accept(ctx context.Context, c claimed) {
 	if ctx.Err() != nil {
 		return
 	}
+	if c.noRoom {
+		l.notePassedOver(nil) // the next task may need those slots too
+		if !l.freedSince {
+			l.noRoom = time.After(noRoomPause)
+		}
+	}
 	l.ahead.claimed(c, time.Now())
 	for _, a := range c.attempts {
 		id := attemptID{a.Task, a.Attempt}
 		if l.held[id] = struct{}{}; c.op.Ahead {
 			continue
 		}
-		if l.notePassedOver(a); !l.start(ctx, a, false) {
+		if l.notePassedOver(l.failedOn[a.Task]); !l.start(ctx, a, false) {
 			go l.report(ctx, report{id, api.RejectTask{Job: l.Job, Task: a.Task, Attempt: a.Attempt}})
 		}
 	}
 }
 
-// start reports whether a slot could take the attempt.
+// start reports whether the free slots could take the attempt.
 func (l *workerLoop) start(ctx context.Context, a api.Attempt, ahead bool) bool {
-	s := l.takeSlot(a)
-	if s != nil {
-		go l.runTask(ctx, s, a, ahead)
+	p, ok := l.takeSlots(a)
+	if ok {
+		go l.runTask(ctx, p, a, ahead)
 	}
-	return s != nil
+	return ok
 }
 
 func (l *workerLoop) send(ctx context.Context, reports []report) {

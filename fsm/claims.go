@@ -27,12 +27,17 @@ func (t *tx) claimTasks(op api.ClaimTasks) (api.Claim, error) {
 		}
 		if !claim.Shutdown && claim.NoSpace == "" {
 			claim.Tasks = e.Claim(queue.Worker{Member: op.Member, Host: member.Host, Incarnation: member.Incarnation}, op)
+			if len(claim.Tasks) == 0 {
+				_, claim.NoRoom = t.Tasks.HasTaskFor(op)
+			}
 		}
 	})
 	// A retry of this claim may be waiting on another node, and must find its reply.
 	t.note(len(claim.Tasks) > 0, notify.Member(op.Job, op.Member))
 	return claim, nil
 }
+
+func givesCapacity(op api.ClaimTasks) bool { return op.Capacity != nil }
 
 func hasNoTasks(claim api.Claim) bool { return len(claim.Tasks) == 0 }
 

@@ -45,12 +45,12 @@ var operations = tableOf(
 	row((*tx).deleteMeta).alwaysFits().writtenBy(deleter),
 	row((*tx).deleteMetaPrefix).alwaysFits().writtenBy(prefixDeleter),
 
-	row((*tx).submitTasks).needsSpace(taskIsNew).
+	row((*tx).submitTasks).needsSpace(taskIsNew).needsFormatIf(3, hasNeeds).
 		usesJob(func(op api.SubmitTasks) *uint32 { return &op.Job }),
-	row((*tx).claimTasks).needsSpace(never).keptAs(withoutPayloads, (*tx).refill).emptyIf(hasNoTasks).
+	row((*tx).claimTasks).needsSpace(never).keptAs(withoutPayloads, (*tx).refill).emptyIf(hasNoTasks).needsFormatIf(3, givesCapacity).
 		heartbeatOf(func(op api.ClaimTasks) api.Heartbeat { return member(op.Job, op.Member, op.Incarnation) }),
-	row((*tx).completeTask),
-	row((*tx).failTask),
+	row((*tx).completeTask).needsFormatIf(3, func(op api.CompleteTask) bool { return op.ResultFile != nil || op.TookMs != nil }),
+	row((*tx).failTask).needsFormatIf(3, func(op api.FailTask) bool { return op.TookMs != nil }),
 	row((*tx).rejectTask),
 	row((*tx).cancelTask).alwaysFits(),
 	row((*tx).deleteTasks).alwaysFits(),

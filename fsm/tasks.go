@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"slices"
+
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/state"
 	"github.com/nsd/nsd/internal/state/notify"
@@ -18,7 +20,9 @@ func (t *tx) editQueue(job uint32, change func(*queue.Edit)) {
 	for _, id := range e.Ended {
 		t.note(true, notify.Task(job, id))
 	}
-	if q := t.Tasks.Counts(job, 0); len(e.Ended) > 0 && q.Pending+q.Running == 0 {
+	// With sizes, a submit or a worker's leaving can settle a queue too. Its waiters see whether it has.
+	q := t.Tasks.Counts(job, 0)
+	if q.Running == 0 && (q.Pending == 0 && len(e.Ended) > 0 || q.EmptySweep || t.Tasks.HasSizes(job)) {
 		t.note(true, notify.Queue(job))
 	}
 	t.changes.Offers = append(t.changes.Offers, state.Offer{In: t.Namespace, Job: job, Tasks: max(t.Tasks.Claimable(job), before) - before})
@@ -36,6 +40,9 @@ func (t *tx) submitTasks(op api.SubmitTasks) (api.TaskIDs, error) {
 	if err := t.checkOpen(op.Job); err != nil && t.Tasks.IsNew(op) {
 		return api.TaskIDs{}, err
 	}
+	if err := t.Tasks.CheckSizes(op); err != nil {
+		return api.TaskIDs{}, err
+	}
 	return onQueue(t, op.Job, func(e *queue.Edit) (api.TaskIDs, error) { return e.Submit(op.Tasks), nil })
 }
 
@@ -47,14 +54,21 @@ func (t *tx) checkOpen(job uint32) error {
 	return nil
 }
 
-func taskIsNew(t *tx, op api.SubmitTasks) bool { return t.Tasks.IsNew(op) }
+// taskIsNew counts an empty sweep as new if it would add a queue.
+func taskIsNew(t *tx, op api.SubmitTasks) bool {
+	return t.Tasks.IsNew(op) || t.Format() >= 3 && !t.Tasks.HadTasks(op.Job)
+}
+
+func hasNeeds(op api.SubmitTasks) bool {
+	return slices.ContainsFunc(op.Tasks, func(t api.NewTask) bool { return t.Needs != nil })
+}
 
 func (t *tx) completeTask(op api.CompleteTask) (api.TaskStatus, error) {
-	return onQueue(t, op.Job, func(e *queue.Edit) (api.TaskStatus, error) { return e.Complete(op.Task, op.Attempt, op.Result) })
+	return onQueue(t, op.Job, func(e *queue.Edit) (api.TaskStatus, error) { return e.Complete(op) })
 }
 
 func (t *tx) failTask(op api.FailTask) (api.TaskStatus, error) {
-	return onQueue(t, op.Job, func(e *queue.Edit) (api.TaskStatus, error) { return e.Fail(op.Task, op.Attempt, op.Message) })
+	return onQueue(t, op.Job, func(e *queue.Edit) (api.TaskStatus, error) { return e.Fail(op) })
 }
 
 func (t *tx) rejectTask(op api.RejectTask) (api.TaskStatus, error) {

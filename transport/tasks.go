@@ -41,7 +41,7 @@ func (p queueQuery) topic() notify.Topic { return notify.Queue(p.Job) }
 
 func (p queueQuery) get(s *state.Namespace) (api.Queue, bool, error) {
 	q, err := s.Queue(p.Job)
-	return q, q.Pending+q.Running == 0 && (p.After == nil || q.Done+q.Dead > *p.After), err
+	return q, q.Settled() && (p.After == nil || q.Done+q.Dead > *p.After || *p.After == 0 && q.Begun()), err
 }
 
 // noSpacePause holds back a claim that a quota refused, since its worker asks again at once.
@@ -95,10 +95,11 @@ func (cl *claimant) try() (done bool, err error) {
 	cl.reply, replayed, err = commit[api.Claim](cl.call, cl.op, cl.wait)
 	done = len(cl.reply.Tasks) > 0 || cl.reply.Shutdown || replayed
 	cl.submitted = done || errors.Is(err, api.OutcomeUnknown) // an empty claim applied nothing
-	return done || cl.reply.NoSpace != "", err
+	// Only the worker knows when it has more room, so such a claim does not wait.
+	return done || cl.reply.NoSpace != "" || cl.reply.NoRoom, err
 }
 
-// look reports whether this node sees a task to claim, or a reply under the claim's
+// look reports whether this node sees a task for the claim, or a reply under its
 // key. If not, it sets the reply.
 func (cl *claimant) look() (work bool, err error) {
 	op := cl.op
@@ -106,6 +107,7 @@ func (cl *claimant) look() (work bool, err error) {
 	key, _ := cl.idempotencyKey() // the first try has checked it
 	missing := cl.read(func(s *state.Namespace) {
 		cl.reply, work, err = s.WouldClaim(op, key)
+		work = work || cl.reply.NoRoom
 		cl.skips = !work && s.Tasks.Claimable(op.Job) > 0
 	})
 	return work, cmp.Or(missing, err)

@@ -22,7 +22,9 @@ func (n *Namespace) WouldClaim(op api.ClaimTasks, key string) (api.Claim, bool, 
 	}
 	empty := n.EmptyClaim(op.Job)
 	handsBack := op.Holding != nil && len(n.Tasks.Held(op.Job, op.Incarnation, op.Holding)) > 0
-	if handsBack || n.Retries.Has(key) || !empty.Shutdown && (n.Tasks.HasTaskFor(op) || n.Tasks.Introduces(op)) {
+	hasTask, noRoom := n.Tasks.HasTaskFor(op)
+	empty.NoRoom = noRoom && !empty.Shutdown
+	if handsBack || n.Retries.Has(key) || !empty.Shutdown && (hasTask || n.Tasks.Introduces(op)) {
 		return api.Claim{}, true, nil
 	}
 	return empty, false, nil

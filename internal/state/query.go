@@ -61,5 +61,7 @@ func (n *Namespace) Queue(job uint32) (api.Queue, error) {
 	if err != nil {
 		return api.Queue{}, err
 	}
-	return n.Tasks.Counts(job, pulse.Alive), nil
+	q := n.Tasks.Counts(job, pulse.Alive)
+	q.Unrunnable = n.Tasks.Unrunnable(job)
+	return q, nil
 }

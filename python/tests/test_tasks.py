@@ -1,3 +1,5 @@
+import functools
+import hashlib
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +26,34 @@ def test_a_sweep_from_submit_to_results(client):
     assert "SystemExit: 3" in exited["message"]
     assert "give bytes" in text["message"]
     assert job.info()["alive"] == 0
+
+
+def test_a_worker_ends_when_nothing_is_left_for_it(client):
+    empty, sized = client.create_job(), client.create_job()
+    assert empty.submit([]) == []
+    empty.work(bytes.upper, until_empty=True)
+    sized.submit([b"large"], gpus=2)
+    sized.submit([b"small"], cpus=1)
+    sized.work(bytes.upper, until_empty=True)
+    assert sized.results() == [None, b"SMALL"]
+    assert [task["needs"] for task in sized.tasks()] == [{"gpus": 2}, {"cpus": 1}]
+
+
+def test_a_result_file_is_read_and_checked(client, tmp_path):
+    job, path = client.create_job(), tmp_path / "result"
+    path.write_bytes(b"abc")
+    job.submit([b""])
+    member = job.join("w")
+    post = functools.partial(job._cluster.json, "POST")
+    post(job._path + "/tasks/claim", {"member": "w", "incarnation": member.incarnation})
+    file = {"path": str(path), "sha256": hashlib.sha256(b"abc").hexdigest(), "bytes": 3}
+    post(job._path + "/tasks/0/complete", {"attempt": 1, "result_file": file})
+    member.leave()
+    assert job.results() == [b"abc"]
+    for damage, cause in (lambda: path.write_bytes(b"abd"), "has changed"), (path.unlink, "No such file"):
+        damage()
+        with pytest.raises(errors.Error, match=f"task 0 is the file .*result.*{cause}"):
+            job.results()
 
 
 def test_submit_checks_all_and_splits(client):

@@ -46,31 +46,34 @@ func (e *Edit) FailHeld(incarnation uint64) {
 		if old := e.find(id); old.Ahead || e.head.Canceled {
 			e.update(old, func(t *task) { t.State, t.NeverAhead = pending, true })
 		} else {
-			e.failAttempt(old, "the member timed out or was replaced")
+			e.failAttempt(old, "the member timed out or was replaced", nil)
 		}
 	}
 }
 
 // Complete records the result of the running attempt. Repeating that succeeds,
 // and leaves the first result.
-func (e *Edit) Complete(id, attempt uint64, result []byte) (api.TaskStatus, error) {
-	if t := e.find(id); t != nil && t.State == done && t.Attempt == attempt {
+func (e *Edit) Complete(op api.CompleteTask) (api.TaskStatus, error) {
+	if t := e.find(op.Task); t != nil && t.State == done && t.Attempt == op.Attempt {
 		return t.status(), nil
 	}
-	old, err := e.running(id, attempt)
+	old, err := e.running(op.Task, op.Attempt)
 	if err != nil {
 		return api.TaskStatus{}, err
 	}
-	return e.update(old, func(t *task) { t.State, t.Result, t.Message, t.FailedOn = done, result, "", "" }).status(), nil
+	return e.update(old, func(t *task) {
+		t.State, t.Result, t.ResultFile, t.Message, t.FailedOn = done, op.Result, op.ResultFile, "", ""
+		t.took(op.TookMs)
+	}).status(), nil
 }
 
 // Fail ends the running attempt in failure.
-func (e *Edit) Fail(id, attempt uint64, message string) (api.TaskStatus, error) {
-	old, err := e.running(id, attempt)
+func (e *Edit) Fail(op api.FailTask) (api.TaskStatus, error) {
+	old, err := e.running(op.Task, op.Attempt)
 	if err != nil {
 		return api.TaskStatus{}, err
 	}
-	return e.failAttempt(old, cmp.Or(message, "it gave no reason")).status(), nil
+	return e.failAttempt(old, cmp.Or(op.Message, "it gave no reason"), op.TookMs).status(), nil
 }
 
 // Reject sends the running attempt's task to the back or, if it was claimed ahead, to
@@ -108,8 +111,9 @@ func (e *Edit) running(id, attempt uint64) (*task, error) {
 
 // failAttempt ends a task's attempt in failure. If it has another, it goes to the back,
 // so that a task that kills its workers does not hold up the rest.
-func (e *Edit) failAttempt(old *task, why string) *task {
+func (e *Edit) failAttempt(old *task, why string, tookMs *int64) *task {
 	return e.update(old, func(t *task) {
+		t.took(tookMs)
 		t.Message = fmt.Sprintf("attempt %d failed on member %s (host %s): %s", t.Attempt, t.Member, t.Host, why)
 		if t.Failures++; t.Failures >= t.MaxAttempts {
 			t.State, t.FailedOn = dead, ""
@@ -119,6 +123,14 @@ func (e *Edit) failAttempt(old *task, why string) *task {
 			t.FailedOn = t.FailedOn.with(t.Member)
 		}
 	})
+}
+
+// took dates an attempt's end by its worker's measure, if there is one. The claim and the
+// report may have been stamped by two leaders, or by a clock that stepped in between.
+func (t *task) took(ms *int64) {
+	if ms != nil && t.StartedMs != 0 {
+		t.EndedMs = t.StartedMs + *ms
+	}
 }
 
 func (t *task) status() api.TaskStatus {

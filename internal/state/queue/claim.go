@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"cmp"
+
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/table"
 )
@@ -9,6 +11,7 @@ import (
 const (
 	claimFrame   = len(`{"tasks":[],"shutdown":false}` + "\n")
 	attemptFrame = len(`{"task":18446744073709551615,"attempt":18446744073709551615,"payload":""},`)
+	needsFrame   = len(`,"needs":{"gpus":1048576,"cpus":1048576}`)
 )
 
 // maxClaimGrowth bounds what one claim adds to the state, so that it stays within a
@@ -25,10 +28,14 @@ func (e *Edit) Claim(w Worker, op api.ClaimTasks) []api.Attempt {
 	if e.format >= 2 {
 		most = min(most, uint32(maxClaimGrowth/(len(w.Member)+len(w.Host)+w.lossBytes())))
 	}
+	op.Free = cmp.Or(op.Free, op.Capacity)
 	for !e.head.Draining && uint32(len(attempts)) < most {
-		old := e.qs.match(op)
+		old, _ := e.qs.match(op)
 		if old == nil {
 			break
+		}
+		if old.Needs != nil {
+			bytesLeft -= needsFrame
 		}
 		if bytesLeft -= attemptFrame + base64Len(old.Payload); bytesLeft < 0 && len(attempts) > 0 {
 			break
@@ -37,10 +44,13 @@ func (e *Edit) Claim(w Worker, op api.ClaimTasks) []api.Attempt {
 			t.State, t.Attempt, t.Worker = running, t.Attempt+1, w
 			t.StartedMs, t.EndedMs, t.Ahead = e.head.LastMs, 0, op.Ahead
 		})
-		attempts = append(attempts, api.Attempt{Task: t.ID, Attempt: t.Attempt, Payload: orEmpty(t.Payload)})
+		attempts = append(attempts, api.Attempt{Task: t.ID, Attempt: t.Attempt, Payload: orEmpty(t.Payload), Needs: t.Needs})
+		if op.Free != nil && !op.Ahead {
+			op.Free = new(without(*op.Free, sizeOf(t.Needs).on(capacityOf(op))))
+		}
 	}
-	if op.SkipFailed || len(attempts) > 0 {
-		e.addWorker(w.Member)
+	if e.qs.Introduces(op) || len(attempts) > 0 {
+		e.addWorker(op)
 	}
 	return attempts
 }
@@ -49,41 +59,45 @@ func base64Len(data []byte) int { return (len(data) + 2) / 3 * 4 }
 
 // match returns the task that a claim would take next, or nil. It alone decides
 // which worker gets which task.
-func (qs *Queues) match(op api.ClaimTasks) (t *task) {
+//
+// That is the first task that the worker could ever run. If it has no room for that now, it gets
+// none, and so empties until it has: small tasks never starve a large one.
+func (qs *Queues) match(op api.ClaimTasks) (t *task, noRoom bool) {
 	if id, ok := qs.order.first(op.Job); ok {
 		t = qs.find(op.Job, id)
 	}
-	for position, front := range table.Under(qs.failed.fronts, op.Job, 0) {
+	capacity, free := capacityOf(op), cmp.Or(op.Free, op.Capacity)
+	for position, front := range table.Under(qs.lined.fronts, op.Job, 0) {
 		if t != nil && t.Position < position {
 			break
 		}
-		if !qs.skips(op, front.failedOn) {
+		if front.size.fits(capacity) && !qs.leavesToOthers(op, front) {
 			t = qs.find(op.Job, front.id)
 			break
 		}
 	}
-	if t != nil && op.Ahead && t.NeverAhead {
-		return nil
+	switch {
+	case t == nil, op.Ahead && (t.NeverAhead || t.Needs != nil):
+		return nil, false
+	case !op.Ahead && free != nil && !free.Covers(sizeOf(t.Needs).on(capacity)):
+		return nil, true
 	}
-	return t
+	return t, false
 }
 
-// skips reports whether a claim leaves to others the tasks that have failed on a set.
-func (qs *Queues) skips(op api.ClaimTasks, failedOn memberSet) bool {
-	if op.SkipFailed && failedOn.has(op.Member) {
-		for member := range table.Under(qs.workers, op.Job, "") {
-			if !failedOn.has(member) {
-				return true
-			}
-		}
-	}
-	return false
+// leavesToOthers reports whether a task has failed on a claim's worker, and another can try it.
+func (qs *Queues) leavesToOthers(op api.ClaimTasks, t linedTask) bool {
+	return op.SkipFailed && t.failedOn.has(op.Member) && qs.anyWorkerFits(op.Job, t.size, t.failedOn)
 }
 
 // HasTaskFor reports whether a claim would take a task, unless the queue is draining.
-func (qs *Queues) HasTaskFor(op api.ClaimTasks) bool { return qs.match(op) != nil }
+// If not, noRoom says whether that is for lack of free resources.
+func (qs *Queues) HasTaskFor(op api.ClaimTasks) (has, noRoom bool) {
+	t, noRoom := qs.match(op)
+	return t != nil, noRoom
+}
 
 // Introduces reports whether a claim makes its worker known even if it takes no task.
 func (qs *Queues) Introduces(op api.ClaimTasks) bool {
-	return op.SkipFailed && !qs.hasWorker(op.Job, op.Member)
+	return (op.SkipFailed || op.Capacity != nil) && !qs.knows(op)
 }

@@ -76,6 +76,10 @@ func (e *Edit) inState(s state) []*task { return table.AllUnder(e.qs.tasks, buck
 
 // Submit adds tasks at the back. One whose name is known gets that task's ID.
 func (e *Edit) Submit(tasks []api.NewTask) api.TaskIDs {
+	if e.format >= 3 && len(tasks) == 0 && !e.qs.Counts(e.head.Job, 0).Begun() {
+		e.head.EmptySweep = true
+		e.saveHead()
+	}
 	ids := make([]uint64, len(tasks))
 	for i, given := range tasks {
 		var known bool
@@ -94,6 +98,7 @@ func (e *Edit) add(given api.NewTask) uint64 {
 	if given.MaxAttempts != nil {
 		t.MaxAttempts = *given.MaxAttempts
 	}
+	t.Needs, e.head.EmptySweep = given.Needs, false
 	e.head.NextTask++
 	e.insert(t)
 	return t.ID

@@ -63,8 +63,8 @@ func (qs *Queues) link(h *head, t *task) {
 		qs.byName.Put(table.PairOf(bucketOf(t.Job, t.State), t.Name), t.ID)
 	}
 	switch {
-	case t.State == pending && t.FailedOn != "":
-		qs.failed.add(t)
+	case t.State == pending && t.isLined():
+		qs.lined.add(t)
 	case t.State == pending:
 		qs.order.add(t, t.Position)
 	case t.State == running:
@@ -81,8 +81,8 @@ func (qs *Queues) unlink(h *head, t *task) {
 	qs.tasks.Delete(table.PairOf(bucketOf(t.Job, t.State), t.ID))
 	qs.byName.Delete(table.PairOf(bucketOf(t.Job, t.State), t.Name))
 	switch {
-	case t.State == pending && t.FailedOn != "":
-		qs.failed.remove(t)
+	case t.State == pending && t.isLined():
+		qs.lined.remove(t)
 	case t.State == pending:
 		qs.order.remove(t, t.Position)
 	case t.State == running:

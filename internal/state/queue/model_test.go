@@ -25,16 +25,17 @@ const (
 
 // A model is one job's queue done the slow and obvious way, beside the real one.
 type model struct {
-	qs       *queue.Queues
-	tasks    map[uint64]*modelTask
-	next     uint64
-	order    []uint64 // pending and running tasks, from the front
-	draining bool
-	issued   []api.Attempt // all there ever were, for late replies
-	results  int
-	known    map[uint64]bool // the workers that failed tasks wait for
-	wallMs   int64           // of the current edit
-	lastMs   int64           // of the last change
+	qs         *queue.Queues
+	tasks      map[uint64]*modelTask
+	next       uint64
+	order      []uint64 // pending and running tasks, from the front
+	draining   bool
+	emptySweep bool
+	issued     []api.Attempt // all there ever were, for late replies
+	results    int
+	known      map[uint64]bool // the workers that failed tasks wait for
+	wallMs     int64           // of the current edit
+	lastMs     int64           // of the last change
 }
 
 type modelTask struct {
@@ -127,6 +128,7 @@ func (m *model) Submit(t *rapid.T) {
 			given = append(given, task)
 			ids = append(ids, m.intern(name, task))
 		}
+		m.emptySweep = len(m.tasks) == 0
 		equal(t, m.qs.IsNew(api.SubmitTasks{Job: job, Tasks: given}), m.next > first)
 		equal(t, e.Submit(given).Tasks, ids)
 	})
@@ -166,7 +168,8 @@ func (m *model) Claim(t *rapid.T) {
 		if op.SkipFailed || len(want) > 0 {
 			m.known[w] = true
 		}
-		equal(t, m.qs.HasTaskFor(op) && !m.draining, len(want) > 0)
+		has, _ := m.qs.HasTaskFor(op)
+		equal(t, has && !m.draining, len(want) > 0)
 		equal(t, e.Claim(worker(w), op), want)
 		m.issued = append(want, m.issued...)
 	})
@@ -227,14 +230,16 @@ func (m *model) Complete(t *rapid.T) {
 	result := fmt.Append(nil, "result ", m.results)
 	m.reply(t, true,
 		func(e *queue.Edit, a api.Attempt) (api.TaskStatus, error) {
-			return e.Complete(a.Task, a.Attempt, result)
+			return e.Complete(api.CompleteTask{Task: a.Task, Attempt: a.Attempt, Result: result})
 		},
 		func(k *modelTask) { k.State, k.Result, k.Message = api.Done, result, "" })
 }
 
 func (m *model) Fail(t *rapid.T) {
 	m.reply(t, false,
-		func(e *queue.Edit, a api.Attempt) (api.TaskStatus, error) { return e.Fail(a.Task, a.Attempt, "exit 1") },
+		func(e *queue.Edit, a api.Attempt) (api.TaskStatus, error) {
+			return e.Fail(api.FailTask{Task: a.Task, Attempt: a.Attempt, Message: "exit 1"})
+		},
 		func(k *modelTask) { m.failAttempt(k, "exit 1") })
 }
 
@@ -343,7 +348,7 @@ func (m *model) Check(t *rapid.T) {
 	}
 	equal(t, m.qs.Counts(job, workers), api.Queue{
 		Pending: count(api.Pending), Running: count(api.Running), Done: count(api.Done), Dead: count(api.Dead),
-		IdleWorkers: workers - busy, BusyWorkers: busy, Draining: m.draining,
+		IdleWorkers: workers - busy, BusyWorkers: busy, Draining: m.draining, EmptySweep: m.emptySweep,
 	})
 	equal(t, len(m.qs.StillRunning(job, m.issued)), len(m.in(api.Running)))
 }

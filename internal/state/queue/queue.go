@@ -29,9 +29,9 @@ type Queues struct {
 	tasks   *table.Table[table.Pair[bucket, uint64], *task]
 	byName  *table.Table[table.Pair[bucket, string], uint64]
 	workers *table.Table[table.Pair[uint32, string], knownWorker]
-	order   index       // pending tasks that have failed on no worker, by position
-	failed  failedIndex // the other pending tasks
-	held    index       // running tasks, grouped by incarnation
+	order   index     // pending tasks that name no needs and have failed on no worker, by position
+	lined   lineIndex // the other pending tasks
+	held    index     // running tasks, grouped by incarnation
 }
 
 // A head is what a queue has besides its tasks.
@@ -43,6 +43,7 @@ type head struct {
 	LastMs       int64  `codec:"last_ms,omitempty"` // the wall clock at its last change
 	Canceled     bool   `codec:"canceled,omitempty"`
 	CanceledMs   int64  `codec:"canceled_ms,omitempty"`
+	EmptySweep   bool   `codec:"empty_sweep,omitempty"`
 
 	counts [len(stateNames)]uint64
 	busy   uint32 // workers that hold a task
@@ -101,6 +102,10 @@ type task struct {
 	// worker was lost with such an attempt, so the task may be what killed it.
 	Ahead      bool `codec:"ahead,omitempty"`
 	NeverAhead bool `codec:"never_ahead,omitempty"`
+
+	// These are nil below format 3.
+	Needs      *api.Resources  `codec:"needs,omitempty"`
+	ResultFile *api.ResultFile `codec:"result_file,omitempty"`
 }
 
 func (h head) reply(t *task) api.Task {
@@ -108,6 +113,7 @@ func (h head) reply(t *task) api.Task {
 	reply := api.Task{
 		Task: t.ID, Name: t.Name, State: stateNames[t.State], Attempt: t.Attempt,
 		Member: t.Member, Payload: orEmpty(t.Payload), Message: t.Message, Unstarted: t.Unstarted,
+		Needs: t.Needs, ResultFile: t.ResultFile,
 	}
 	if t.StartedMs != 0 {
 		reply.Host, reply.StartedAt, reply.EndedAt = t.Host, record.Time(t.StartedMs), record.Time(t.EndedMs)
@@ -134,11 +140,14 @@ func New() *Queues {
 			if t.State == running {
 				bytes += t.lossBytes()
 			}
+			if t.ResultFile != nil {
+				bytes += 2*rowCost + len(t.ResultFile.Path)
+			}
 			return bytes
 		}),
 		byName:  table.NewPairs(table.Flat[table.Pair[bucket, string], uint64](rowCost)),
 		workers: table.NewPairs(func(_ table.Pair[uint32, string], w knownWorker) int { return rowCost + len(w.Member) }),
-		failed:  newFailedIndex(),
+		lined:   newLineIndex(),
 		order:   newIndex(),
 		held:    newIndex(),
 	}
@@ -151,7 +160,7 @@ func (qs *Queues) Drop(job uint32) {
 	for _, s := range allStates {
 		qs.dropBucket(job, s)
 	}
-	qs.failed.drop(job)
+	qs.lined.drop(job)
 	qs.order.drop(job)
 	qs.held.drop(job)
 }
@@ -192,7 +201,8 @@ func (qs *Queues) List(job uint32, in api.TaskState, from uint64) (iter.Seq[api.
 	return table.Map(qs.inStates(job, states, from), h.reply), nil
 }
 
-// Counts returns the counts of a job that has so many live members.
+// Counts returns the counts of a job that has so many live members. It leaves out
+// [Queues.Unrunnable], which takes longer.
 func (qs *Queues) Counts(job, alive uint32) api.Queue {
 	h := qs.head(job)
 	if h.Canceled {
@@ -200,7 +210,7 @@ func (qs *Queues) Counts(job, alive uint32) api.Queue {
 	}
 	return api.Queue{
 		Pending: h.counts[pending], Running: h.counts[running], Done: h.counts[done], Dead: h.counts[dead],
-		IdleWorkers: alive - min(alive, h.busy), BusyWorkers: h.busy, Draining: h.Draining,
+		IdleWorkers: alive - min(alive, h.busy), BusyWorkers: h.busy, Draining: h.Draining, EmptySweep: h.EmptySweep,
 	}
 }
 

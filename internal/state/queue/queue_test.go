@@ -71,7 +71,7 @@ func TestCancelAllStopsRunningTasksAndKeepsResults(t *testing.T) {
 	fill(t, qs, job, 5, nil)
 	e := qs.Edit(job, 3, 10)
 	attempts := e.Claim(worker(1), claimOf(job, 1, 4))
-	_, _ = e.Complete(0, 1, []byte("kept"))
+	_, _ = e.Complete(api.CompleteTask{Task: 0, Attempt: 1, Result: []byte("kept")})
 	_, _ = e.Reject(2, 1)
 	qs.Edit(job, 3, 20).CancelAll()
 
@@ -85,7 +85,7 @@ func TestCancelAllStopsRunningTasksAndKeepsResults(t *testing.T) {
 		Task: 1, State: api.Pending, Attempt: 1, Member: "w1", Payload: []byte{}, Message: "the job was canceled",
 		Host: "h1", StartedAt: record.Time(10), EndedAt: record.Time(20),
 	})
-	_, err := qs.Edit(job, 1, 0).Complete(1, 1, nil)
+	_, err := qs.Edit(job, 1, 0).Complete(api.CompleteTask{Task: 1, Attempt: 1})
 	refused(t, err, api.Fenced)
 	for range 2 { // before and after the worker goes
 		equal(t, list(""), all)
@@ -102,7 +102,7 @@ func TestEmptyResultIsAResult(t *testing.T) {
 	fill(t, qs, job, 1, nil)
 	e := qs.Edit(job, 1, 0)
 	e.Claim(worker(1), claimOf(job, 1, 1))
-	_, err := e.Complete(0, 1, nil)
+	_, err := e.Complete(api.CompleteTask{Task: 0, Attempt: 1})
 	equal(t, err, nil)
 	got, _ := qs.Get(job, 0)
 	equal(t, got.Result, []byte{})
@@ -110,7 +110,7 @@ func TestEmptyResultIsAResult(t *testing.T) {
 
 func TestUnknownTasksAndStatesAreRefused(t *testing.T) {
 	qs := queue.New()
-	_, err := qs.Edit(job, 1, 0).Complete(0, 1, nil)
+	_, err := qs.Edit(job, 1, 0).Complete(api.CompleteTask{Task: 0, Attempt: 1})
 	refused(t, err, api.NotFound)
 	_, err = qs.Get(job, 0)
 	refused(t, err, api.NotFound)
@@ -142,19 +142,43 @@ func TestSkipNeverWraps(t *testing.T) {
 	equal(t, qs.Edit(job, 1, 0).Claim(worker(1), claimOf(job, 1, 1))[0].Attempt, 1<<62+1)
 }
 
-// BenchmarkClaim claims from the front and rejects to the back, so that the
-// queue keeps its length.
+func TestAnAttemptLastsAsLongAsItsWorkerSays(t *testing.T) {
+	for _, reportedAt := range []int64{1000 + 902_000, 1} { // the clock has stepped on, or back
+		qs := queue.New()
+		fill(t, qs, job, 2, nil)
+		qs.Edit(job, 3, 1000).Claim(worker(1), claimOf(job, 1, 2))
+		e := qs.Edit(job, 3, reportedAt)
+		_, _ = e.Complete(api.CompleteTask{Task: 0, Attempt: 1, TookMs: new(int64(2000))})
+		_, _ = e.Fail(api.FailTask{Task: 1, Attempt: 1, TookMs: new(int64(2000))})
+		for id := range uint64(2) {
+			got, _ := qs.Get(job, id)
+			equal(t, got.EndedAt.Sub(got.StartedAt).Seconds(), 2)
+		}
+	}
+}
+
+// BenchmarkClaim claims from the front and rejects to the back, so that the queue keeps its
+// length. With sizes, half of the tasks are too large for the worker, and stay at the front.
 func BenchmarkClaim(b *testing.B) {
-	for _, size := range []int{10_000, 1_000_000} {
-		b.Run(fmt.Sprint("tasks=", size), func(b *testing.B) {
-			qs, w := queue.New(), worker(1)
-			fill(b, qs, job, size, []byte("--seed 1"))
-			for b.Loop() {
-				a := qs.Edit(job, 1, 0).Claim(w, api.ClaimTasks{Job: job})[0]
-				if _, err := qs.Edit(job, 1, 0).Reject(a.Task, a.Attempt); err != nil {
-					b.Fatal(err)
+	for _, sized := range []bool{false, true} {
+		for _, count := range []int{10_000, 1_000_000} {
+			b.Run(fmt.Sprintf("sizes=%v/tasks=%d", sized, count), func(b *testing.B) {
+				qs, w, op := queue.New(), worker(1), api.ClaimTasks{Job: job}
+				tasks := slices.Repeat([]api.NewTask{{Payload: []byte("--seed 1")}}, count)
+				if sized {
+					op.Capacity = &api.Resources{GPUs: 4, CPUs: 4}
+					for i := range tasks {
+						tasks[i].Needs = &api.Resources{GPUs: uint32(1 + i%8)}
+					}
 				}
-			}
-		})
+				qs.Edit(job, 3, 0).Submit(tasks)
+				for b.Loop() {
+					a := qs.Edit(job, 3, 0).Claim(w, op)[0]
+					if _, err := qs.Edit(job, 3, 0).Reject(a.Task, a.Attempt); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
 	}
 }

@@ -28,14 +28,14 @@ func (qs *Queues) Skip(job uint32, n uint64) {
 // Bytes estimates the memory of the queues.
 func (qs *Queues) Bytes() int64 {
 	return qs.heads.Bytes() + qs.tasks.Bytes() + qs.byName.Bytes() + qs.workers.Bytes() +
-		qs.order.Bytes() + qs.failed.bytes() + qs.held.Bytes()
+		qs.order.Bytes() + qs.lined.bytes() + qs.held.Bytes()
 }
 
 // Clone returns an independent copy in constant time.
 func (qs *Queues) Clone() *Queues {
 	return &Queues{
 		qs.heads.Clone(), qs.tasks.Clone(), qs.byName.Clone(), qs.workers.Clone(),
-		index{qs.order.Clone()}, qs.failed.clone(), index{qs.held.Clone()},
+		index{qs.order.Clone()}, qs.lined.clone(), index{qs.held.Clone()},
 	}
 }
 

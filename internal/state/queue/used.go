@@ -1,4 +1,7 @@
 package queue
 
-// HadTasks reports whether a task was ever submitted to a job.
-func (qs *Queues) HadTasks(job uint32) bool { return qs.head(job).NextPosition > 0 }
+// HadTasks reports whether a task, or an empty sweep, was ever submitted to a job.
+func (qs *Queues) HadTasks(job uint32) bool {
+	h := qs.head(job)
+	return h.NextPosition > 0 || h.EmptySweep
+}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from . import _tasks
-from ._cluster import WAIT_SLICE, Cluster, Request
+from ._cluster import WAIT_SLICE, Cluster, Request, given
 from ._member import Member
 from ._meta import Meta
 from ._worker import Worker
@@ -67,9 +67,20 @@ class Job:
             self._cluster, self.info(), f"{host}-{os.getpid()}" if id is None else id, fields, replace
         )
 
-    def submit(self, payloads: Iterable[bytes], *, max_attempts: int | None = None) -> list[int]:
-        """Add a task for each payload, and return their IDs. If one is invalid, none is sent."""
-        return _tasks.submit(self._cluster, self._path, payloads, max_attempts)
+    def submit(
+        self,
+        payloads: Iterable[bytes],
+        *,
+        max_attempts: int | None = None,
+        gpus: int | None = None,
+        cpus: int | None = None,
+    ) -> list[int]:
+        """Add a task for each payload, and return their IDs. If one is invalid, none is sent.
+
+        Each needs `gpus` of a worker's GPUs and `cpus` of its slots, if either is given.
+        """
+        fields = {"max_attempts": max_attempts, "needs": given({"gpus": gpus, "cpus": cpus}) or None}
+        return _tasks.submit(self._cluster, self._path, payloads, fields)
 
     def work(
         self, function: Callable[[bytes], bytes | None], *, slots: int = 1, until_empty: bool = False
@@ -80,7 +91,8 @@ class Job:
         than once, and one result is recorded. No election or outage ends the work.
 
         It returns when the queue is drained, the job closes or, with `until_empty`, once tasks
-        exist and none is pending or running. If the worker times out or is unregistered, it
+        were submitted and none is left that a worker could run. It takes no task that needs a GPU or
+        several slots. If the worker times out or is unregistered, it
         claims no more, and raises Fenced once its running calls have returned.
         """
         member = self.join(f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", slots=slots)
@@ -94,8 +106,11 @@ class Job:
         return _tasks.tasks(self._cluster, self._path, state)
 
     def results(self) -> list[bytes | None]:
-        """Return each task's result in order, with None for one that is dead or unfinished."""
-        return [task.get("result") for task in self.tasks()]
+        """Return each task's result in order, with None for one that is dead or unfinished.
+
+        A result that is a file is read. If that is missing or has changed, this raises Error.
+        """
+        return [_tasks.read_result(task) for task in self.tasks()]
 
     def abort(self, message: str) -> None:
         """Fail the job, which ends every wait in it."""

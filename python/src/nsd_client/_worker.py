@@ -13,7 +13,7 @@ from typing import Any
 from ._cluster import WAIT_SLICE, Cluster, Request, log
 from ._member import Member
 from ._tasks import encode
-from .errors import Error, Fenced, NoSpace, OutcomeUnknown, Unauthorized, Unavailable
+from .errors import Conflict, Error, Fenced, NoSpace, OutcomeUnknown, Unauthorized, Unavailable
 
 _MAX_MESSAGE_BYTES = 16 << 10
 _WARN_EVERY = 60.0
@@ -116,6 +116,7 @@ class Worker:
 
     def _run(self, attempt: dict[str, Any]) -> bool:
         """Run an attempt and report it. Return whether it succeeded."""
+        began = time.monotonic()
         try:
             result = self._function(base64.b64decode(attempt["payload"]))
             outcome, body = "complete", {"result": encode("the result", b"" if result is None else result)}
@@ -124,11 +125,16 @@ class Worker:
             trace = traceback.format_exc()
             log.warning("nsd: task %d failed in attempt %d:\n%s", attempt["task"], attempt["attempt"], trace)
             outcome, body = "fail", {"message": _shortened(trace)}
-            if not self._succeeded:
-                self._stopping.wait(self._began + _HEAD_START - time.monotonic())
+        took_ms = round((time.monotonic() - began) * 1000)
+        if not self._succeeded:
+            self._stopping.wait(self._began + _HEAD_START - time.monotonic())
         path = f"{self._path}/tasks/{attempt['task']}/{outcome}"
         with contextlib.suppress(Fenced):  # the attempt is over; if the member is, the next claim says so
-            self._call(Request("POST", path, {**body, "attempt": attempt["attempt"]}))
+            report = {**body, "attempt": attempt["attempt"]}
+            try:
+                self._call(Request("POST", path, {**report, "took_ms": took_ms}))
+            except Conflict:  # the cluster is not upgraded yet
+                self._call(Request("POST", path, report))
         return outcome == "complete"
 
     def _rest_if_broken(self, streak: _Streak) -> None:
@@ -147,12 +153,14 @@ class Worker:
         self._stopping.wait(streak.rest)
 
     def _watch_queue(self) -> None:
-        """Stop once tasks exist and none is pending or running. They may have been freed since."""
+        """Stop once tasks were submitted and none is left that could run. They may have been freed since."""
         while not self._stopping.is_set():
             query = {} if self._had_task else {"after": 0}
             queue = self._call(Request("GET", self._path + "/queue", query=query, wait=WAIT_SLICE))
-            if queue["pending"] + queue["running"] == 0 and (not query or queue["done"] + queue["dead"]):
-                self._emptied = True
+            left = queue["pending"] + queue["running"]
+            begun = not query or left + queue["done"] + queue["dead"] or queue.get("empty_sweep")
+            if begun and left == queue.get("unrunnable", {}).get("tasks", 0):
+                self._emptied = left == 0
                 self._stop()
             self._stopping.wait(0.1)  # a closed job answers at once
 
