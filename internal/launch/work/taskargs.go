@@ -1,8 +1,10 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"path"
 	"strings"
 
 	"github.com/nsd/nsd/internal/launch"
@@ -19,7 +21,7 @@ func (w *worker) argsFor(ctx context.Context, payload []byte) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	replacer := strings.NewReplacer(append(pairs, placeholder, string(payload))...)
+	replacer := strings.NewReplacer(append(pairs, placeholders(string(payload))...)...)
 	args := make([]string, len(w.Args))
 	for i, arg := range w.Args {
 		if args[i] = replacer.Replace(arg); strings.Contains(args[i], "\x00") {
@@ -27,4 +29,23 @@ func (w *worker) argsFor(ctx context.Context, payload []byte) ([]string, error) 
 		}
 	}
 	return args, nil
+}
+
+// placeholders returns each form of {} followed by its value. They are those of GNU parallel.
+func placeholders(payload string) []string {
+	_, base := path.Split(payload)
+	extension := path.Ext(base)
+	return []string{
+		placeholder, payload, "{.}", strings.TrimSuffix(payload, extension),
+		"{/}", base, "{/.}", strings.TrimSuffix(base, extension), "{//}", dirname(payload),
+	}
+}
+
+// dirname is the shell's, which unlike [path.Dir] keeps the spelling.
+func dirname(name string) string {
+	folder, _ := path.Split(strings.TrimRight(name, "/"))
+	if strings.HasPrefix(name, "/") {
+		return cmp.Or(strings.TrimRight(folder, "/"), "/")
+	}
+	return cmp.Or(strings.TrimRight(folder, "/"), ".")
 }
