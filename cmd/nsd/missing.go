@@ -6,13 +6,36 @@ import (
 	"unicode"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
 )
 
 // deadShown is how many dead tasks are explained before the rest are counted.
 const deadShown = 10
 
 // missingResults counts the tasks that have no result.
-type missingResults struct{ dead, unfinished uint64 }
+type missingResults struct {
+	dead, unfinished uint64
+	badFiles         map[uint64]bool // by task
+}
+
+// read returns a task's result, or nil if that is a file which fails its check.
+func (s *missingResults) read(task api.Task) []byte {
+	result, err := client.ReadResult(task)
+	s.unreadable(task, err)
+	return result
+}
+
+func (s *missingResults) unreadable(task api.Task, err error) {
+	if err == nil || s.badFiles[task.Task] {
+		return
+	}
+	if s.badFiles == nil {
+		s.badFiles = map[uint64]bool{}
+	}
+	if s.badFiles[task.Task] = true; len(s.badFiles) <= deadShown {
+		notef("nsd: %v", err)
+	}
+}
 
 func (s *missingResults) add(task api.Task) {
 	if task.State != api.Dead {
@@ -26,6 +49,8 @@ func (s missingResults) err() error {
 	switch {
 	case s.dead > 0:
 		return fmt.Errorf("not every task has a result: %d dead, %d unfinished; nsd queue retry revives the dead", s.dead, s.unfinished)
+	case s.badFiles != nil:
+		return fmt.Errorf("not every task has a result: %d in files that cannot be read here, %d unfinished", len(s.badFiles), s.unfinished)
 	case s.unfinished > 0:
 		return fmt.Errorf("not every task has a result: %d unfinished", s.unfinished)
 	}

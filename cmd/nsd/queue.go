@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 
 	"github.com/nsd/nsd/api"
@@ -60,10 +61,14 @@ func (a queueArg) show(ctx context.Context, cl *client.Client, out *printer, cal
 	if err != nil {
 		return err
 	}
-	out.text(q, aligned([]string{
+	rows := []string{
 		tabbed("pending", q.Pending), tabbed("running", q.Running), tabbed("done", q.Done), tabbed("dead", q.Dead),
 		tabbed("idle_workers", q.IdleWorkers), tabbed("busy_workers", q.BusyWorkers), tabbed("draining", q.Draining),
-	}))
+	}
+	if q.Unrunnable != nil {
+		rows = append(rows, tabbed("unrunnable", fmt.Sprintf("%d: %v", q.Unrunnable.Tasks, q.Unrunnable)))
+	}
+	out.text(q, aligned(rows))
 	return nil
 }
 

@@ -1,10 +1,11 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
-	"strings"
+	"fmt"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
@@ -19,8 +20,8 @@ type resultsCmd struct {
 }
 
 func (resultsCmd) Help() string {
-	return `It exits 1 if any task is dead or unfinished. With --json it prints every task, with its
-payload and result in base64.`
+	return `It exits 1 if any task is dead or unfinished, or its result is a file that is missing or has changed.
+With --json it prints every task, with its payload and result in base64.`
 }
 
 func (c *resultsCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
@@ -40,29 +41,48 @@ func (c *resultsCmd) Run(ctx context.Context, cl *client.Client, out *printer) e
 		if task.State != api.Done {
 			missing.add(task)
 		}
-		if c.CSV {
+		switch {
+		case c.CSV:
 			table = append(table, task)
-			continue
+		case out.json:
+			task.Result = missing.read(task)
+			out.text(task, "")
+		default:
+			result := &lineEnder{w: out.w}
+			if missing.unreadable(task, client.CopyResult(result, task)); !c.Raw && result.isOpen {
+				fmt.Fprintln(out.w)
+			}
 		}
-		result := string(task.Result)
-		if !c.Raw && result != "" && !strings.HasSuffix(result, "\n") {
-			result += "\n"
-		}
-		out.text(task, result)
 	}
 	if c.CSV {
-		err = printTable(ctx, cl.JobMeta(job.Job), out, table)
+		err = printTable(ctx, cl.JobMeta(job.Job), out, sweep.Results{Tasks: table, Read: missing.read})
 	}
 	return cmp.Or(err, missing.err())
 }
 
-func printTable(ctx context.Context, meta client.Meta, out *printer, tasks []api.Task) error {
-	headers := map[string]bool{}
-	for header, err := range meta.List(ctx, sweep.HeaderPrefix) {
-		if err != nil {
-			return err
-		}
-		headers[header.Key] = true
+// A lineEnder notes whether its output stops within a line.
+type lineEnder struct {
+	w      *bufio.Writer
+	isOpen bool
+}
+
+func (l *lineEnder) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		l.isOpen = p[len(p)-1] != '\n'
 	}
-	return sweep.WriteResults(out.w, tasks, headers)
+	_, _ = l.w.Write(p) // the flush tells of any failure
+	return len(p), nil
+}
+
+func printTable(ctx context.Context, meta client.Meta, out *printer, results sweep.Results) error {
+	results.Keys, results.Warn = map[string]bool{}, func(text string) { notef("nsd: warning: %s", text) }
+	for _, prefix := range []string{sweep.HeaderPrefix, sweep.FieldsKey} {
+		for key, err := range meta.List(ctx, prefix) {
+			if err != nil {
+				return err
+			}
+			results.Keys[key.Key] = true
+		}
+	}
+	return results.Write(out.w)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -21,6 +22,8 @@ type submitCmd struct {
 	CSV         *string  `name:"csv" placeholder:"FILE" help:"Also make a task of each row of this table, below its header; - is standard input."`
 	Dedupe      bool     `help:"Add no task for a payload that was submitted with --dedupe before."`
 	MaxAttempts uint32   `default:"3" placeholder:"N" help:"How often a task may fail before it is dead. Default: ${default}."`
+	GPUs        *uint32  `name:"gpus" placeholder:"N" help:"How many of a worker's GPUs each task needs. A table's column nsd_gpus comes first."`
+	CPUs        *uint32  `name:"cpus" placeholder:"N" help:"How many of a worker's slots each task needs. A table's column nsd_cpus comes first."`
 	Wait        bool     `help:"Wait until the queue is empty, and exit 1 if a task is dead."`
 	connection
 }
@@ -89,16 +92,18 @@ func (c *submitCmd) tasks() (tasks []api.NewTask, _ sweep.Header, err error) {
 		return nil, nil, usageError{errors.New("give one or more payloads, --from FILE or --csv FILE")}
 	case c.MaxAttempts < 1 || c.MaxAttempts > api.MaxAttempts:
 		return nil, nil, usageError{fmt.Errorf("--max-attempts must be from 1 to %d", api.MaxAttempts)}
+	case max(valueOf(c.GPUs), valueOf(c.CPUs)) > api.MaxSlots:
+		return nil, nil, usageError{fmt.Errorf("--gpus and --cpus must be at most %d", api.MaxSlots)}
 	}
 	for _, payload := range c.Payloads {
-		tasks = append(tasks, c.task([]byte(payload)))
+		tasks = append(tasks, c.task([]byte(payload), sweep.Needs{}))
 	}
 	if c.From != nil {
 		if ext := strings.ToLower(filepath.Ext(*c.From)); ext == ".csv" || ext == ".tsv" {
 			notef("nsd: warning: --from makes a task of every line; for a table with a header, use --csv")
 		}
 		err = readItems(*c.From, "payload", api.MaxValueBytes, func(line string) error {
-			tasks = append(tasks, c.task([]byte(line)))
+			tasks = append(tasks, c.task([]byte(line), sweep.Needs{}))
 			return nil
 		})
 	}
@@ -112,14 +117,21 @@ func (c *submitCmd) tasks() (tasks []api.NewTask, _ sweep.Header, err error) {
 	for _, warning := range table.Warnings {
 		notef("nsd: warning: %s", warning)
 	}
-	for _, payload := range table.Payloads {
-		tasks = append(tasks, c.task(payload))
+	for i, payload := range table.Payloads {
+		var needs sweep.Needs
+		if table.Needs != nil {
+			needs = table.Needs[i]
+		}
+		tasks = append(tasks, c.task(payload, needs))
 	}
 	return tasks, table.Header, err
 }
 
-func (c *submitCmd) task(payload []byte) api.NewTask {
+func (c *submitCmd) task(payload []byte, own sweep.Needs) api.NewTask {
 	task := api.NewTask{Payload: payload, MaxAttempts: &c.MaxAttempts}
+	if gpus, cpus := cmp.Or(own.GPUs, c.GPUs), cmp.Or(own.CPUs, c.CPUs); gpus != nil || cpus != nil {
+		task.Needs = &api.Resources{GPUs: valueOf(gpus), CPUs: valueOf(cpus)}
+	}
 	if c.Dedupe {
 		task.Name = new(fmt.Sprintf("sha256:%x", sha256.Sum256(task.Payload)))
 	}

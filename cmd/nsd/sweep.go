@@ -11,6 +11,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/retry"
 )
 
 const (
@@ -34,15 +35,16 @@ func awaitQueue(ctx context.Context, cl *client.Client, job uint32) error {
 			break
 		}
 	}
-	return missingResults{q.Dead, q.Pending + q.Running}.err()
+	return missingResults{dead: q.Dead, unfinished: q.Pending + q.Running}.err()
 }
 
 // watchQueue also ends when the job closes, as its tasks can then never finish.
+// It waits on for tasks that no worker can run, as a larger one may yet come.
 func watchQueue(ctx context.Context, cl *client.Client, job uint32) (api.Queue, error) {
-	wait, show := time.Minute, func(api.Queue) {}
+	wait, show, newLine, said := 10*time.Second, func(api.Queue) {}, "", ""
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		bar := new(sweepBar)
-		wait, show = barInterval, bar.show
+		wait, show, newLine = barInterval, bar.show, "\r\x1b[K"
 		defer fmt.Fprintln(os.Stderr)
 	}
 	for {
@@ -50,11 +52,18 @@ func watchQueue(ctx context.Context, cl *client.Client, job uint32) (api.Queue, 
 		if err != nil {
 			return q, err
 		}
+		if q.Unrunnable != nil && q.Unrunnable.String() != said {
+			said = q.Unrunnable.String()
+			notef("%snsd: %s; waiting for one that can", newLine, said)
+		}
 		if show(q); q.Pending+q.Running == 0 {
 			return q, nil
 		}
 		if j, err := cl.Job(ctx, job); err != nil || j.State.Closed() {
 			return q, err
+		}
+		if q.Settled() { // so the server does not wait
+			retry.Sleep(ctx, time.Second)
 		}
 	}
 }

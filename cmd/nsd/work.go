@@ -14,21 +14,23 @@ import (
 
 type workCmd struct {
 	poolFlags
-	Slots       *uint16       `placeholder:"N" help:"How many tasks to run at once. Default: 1."`
+	Slots       *uint16       `placeholder:"N" help:"How many tasks to run at once, if each needs one slot. Default: 1, or one for each GPU."`
 	GPUs        *string       `name:"gpus" placeholder:"auto|0,1,2,3" help:"Run a task on each of these GPUs, by setting CUDA_VISIBLE_DEVICES. auto is all that the worker may use."`
 	LogDir      string        `placeholder:"DIR" help:"Also write each attempt's output to DIR/JOB_ID/TASK.ATTEMPT.out and .err."`
 	TaskTimeout time.Duration `placeholder:"D" help:"Fail an attempt that takes longer. Default: no limit."`
 	Grace       time.Duration `default:"30s" help:"How long a task that is handed back has between SIGTERM and SIGKILL."`
 	IdleTimeout time.Duration `placeholder:"D" help:"Exit after this long with nothing to do. Default: never."`
-	UntilEmpty  bool          `help:"Exit once tasks exist and none is pending or running."`
+	UntilEmpty  bool          `help:"Exit once tasks were submitted, and none is left that a worker could run."`
+	NewCommand  bool          `help:"Add to the results that another command has made."`
 	Slurm       bool          `help:"Start a worker on each node of this Slurm allocation, with a slot for each of Slurm's tasks."`
 	childCommand
 }
 
 func (workCmd) Help() string {
 	return `A task's payload replaces {} in the arguments and arrives on standard input. For a row of a table,
-each value replaces its {column}. Standard output is the result, and an exit status other than 0 fails
-the attempt. No shell is involved. A task may run more than once; one result is recorded.
+each value replaces its {column}. {.}, {/}, {//} and {/.} are parts of a path, as in GNU parallel.
+The result is standard output or, if the task writes it, the file $NSD_RESULT_FILE. An exit status other
+than 0 fails the attempt. No shell is involved. A task may run more than once; one result is recorded.
 
 SIGTERM stops the running tasks and hands them back. So does a second Ctrl-C; the first lets them finish.
 
@@ -55,7 +57,7 @@ func (c *workCmd) Run(ctx context.Context) error {
 	}
 	spec := work.Spec{
 		Job: c.Job, TTL: c.TTL, Slots: slots, GPUs: gpus, AllGPUs: c.allGPUs(), Args: args, LogDir: c.LogDir,
-		TaskTimeout: c.TaskTimeout, IdleTimeout: c.IdleTimeout, Grace: c.Grace, UntilEmpty: c.UntilEmpty,
+		TaskTimeout: c.TaskTimeout, IdleTimeout: c.IdleTimeout, Grace: c.Grace, UntilEmpty: c.UntilEmpty, NewCommand: c.NewCommand,
 	}
 	if c.Slurm {
 		return c.workInSlurm(ctx, spec)
@@ -84,8 +86,8 @@ func (c *workCmd) slots() (count int, gpus []string, _ error) {
 		return max(1, len(gpus)), gpus, nil
 	case *c.Slots == 0:
 		return 0, nil, usageError{errors.New("--slots must be 1 or more")}
-	case c.GPUs != nil && int(*c.Slots) != len(gpus):
-		return 0, nil, usageError{errors.New("--gpus has a slot for each GPU, so leave out --slots; for two tasks on a GPU, list it twice")}
+	case int(*c.Slots) < len(gpus):
+		return 0, nil, usageError{errors.New("each GPU comes with a slot, so leave out --slots, or give at least as many")}
 	}
 	return int(*c.Slots), gpus, nil
 }

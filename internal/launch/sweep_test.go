@@ -24,7 +24,7 @@ func TestColumnsGPUsAndLogs(t *testing.T) {
 
 	r.start("submit --job j a b").exits(0)
 	const meet = `touch gpu$CUDA_VISIBLE_DEVICES; until [ -e gpu3 -a -e gpu5 ]; do sleep 0.01; done`
-	r.start("work --job j --gpus 3,5 --until-empty -- sh -c", meet).exits(0)
+	r.start("work --job j --gpus 3,5 --new-command --until-empty -- sh -c", meet).exits(0)
 }
 
 func TestAWorkerSaysWhatItWaitsForAndWhatIsLost(t *testing.T) {
@@ -52,7 +52,7 @@ func TestOneBrokenWorkerKillsNoTask(t *testing.T) {
 
 	// With no worker that is well, the tasks die at full speed.
 	r.start("submit --job j --from params").exits(0)
-	workers := []*process{r.start("work --job j --until-empty -- false"), r.start("work --job j --until-empty -- false")}
+	workers := []*process{r.start("work --job j --new-command --until-empty -- false"), r.start("work --job j --new-command --until-empty -- false")}
 	for _, w := range workers {
 		w.exits(0)
 		r.equal("it slowed down", strings.Contains(read(w.stderr), "slowing down"), false)
@@ -81,7 +81,7 @@ func TestOneBadGPUKillsNoTask(t *testing.T) {
 
 	// A task that fails on every GPU still gets all its attempts, and dies.
 	r.start("submit --job j --max-attempts 5 --from params").exits(0)
-	w = r.start("work --job j --gpus 0,1,1 --until-empty -- false")
+	w = r.start("work --job j --gpus 0,1,1 --new-command --until-empty -- false")
 	w.exits(0)
 	r.awaitQueue("dead tasks", func(q api.Queue) bool { return q.Dead == 30 })
 	r.equal("failures", strings.Count(read(w.stderr), "failed in attempt"), 150)

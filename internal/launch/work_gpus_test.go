@@ -16,7 +16,7 @@ func TestAWorkerKeepsToTheGPUsThatItWasGiven(t *testing.T) {
 	refused := r.startWith(given, "work --job j --gpus 0,1 --until-empty -- true")
 	refused.exits(1)
 	refused.says(`may use only \[2,3\]; --gpus auto`)
-	r.start("work --job j --gpus auto --slots 2 -- true").exits(2)
+	r.start("work --job j --gpus 2,3 --slots 1 -- true").exits(2)
 	meet := `touch gpu$CUDA_VISIBLE_DEVICES-$GPU_DEVICE_ORDINAL; until [ -e gpu2-2 ] && [ -e gpu3-3 ]; do sleep 0.02; done`
 	r.startWith(given, "work --job j --gpus auto --until-empty -- sh -c", meet).exits(0)
 }

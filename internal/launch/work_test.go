@@ -46,7 +46,7 @@ func TestSweepThroughFaults(t *testing.T) {
 	// A worker holds its tasks while a file says so, and so each fault meets some.
 	const square = `while [ -e hold-$1 ]; do echo $$ >held-$1; sleep 0.05; done; echo $0 $(($0 * $0))`
 	work := func(name string) *process {
-		return r.start("work --job j --slots 2 --until-empty --ttl "+shortTTL+" -- sh -c", square, "{}", name)
+		return r.start("work --job j --slots 2 --new-command --until-empty --ttl "+shortTTL+" -- sh -c", square, "{}", name)
 	}
 	hold := func(name string) { r.write("hold-"+name, "") }
 	release := func(name string) { r.check(os.Remove(filepath.Join(r.dir, "hold-"+name))) }
@@ -94,9 +94,9 @@ func TestAWorkerThatTimesOutWhileItWaitsGetsNoTask(t *testing.T) {
 func TestALateResultIsNotRecorded(t *testing.T) {
 	r := newFixture(t, 1)
 	r.start("submit --job j --ttl " + shortTTL + " x").exits(0)
-	late := r.start("work --job j --until-empty -- sh -c", `kill -STOP $PPID; echo $$ >late; echo late`)
+	late := r.start("work --job j --new-command --until-empty -- sh -c", `kill -STOP $PPID; echo $$ >late; echo late`)
 	testcluster.AwaitPid(t, r.dir, "late")
-	other := r.start("work --job j --until-empty -- sh -c", `echo $$ >other; until [ -e go ]; do sleep 0.05; done; echo other`)
+	other := r.start("work --job j --new-command --until-empty -- sh -c", `echo $$ >other; until [ -e go ]; do sleep 0.05; done; echo other`)
 	testcluster.AwaitPid(t, r.dir, "other")
 	late.signal(syscall.SIGCONT)
 	late.says("fenced")
@@ -134,8 +134,6 @@ func TestFailedAttemptsSayWhy(t *testing.T) {
 		{"echo first >&2; seq 5000 >&2; printf 'last\\377' >&2; exit 7", "5000\nlast?"},
 		{"exit 7", "exit status 7"},
 		{"kill -SEGV $$", "killed by signal 11 (SIGSEGV)"},
-		{"yes", "too much output"},
-		{fmt.Sprint("head -c ", api.MaxValueBytes+1, " /dev/zero"), "too much output"},
 		{"a\x00b", "has a NUL byte"},
 		{strings.Repeat("#", api.MaxValueBytes), "too long for an argument"},
 	}

@@ -66,13 +66,51 @@ func ReadAll(path string, maxBytes int, use func(line string) error) error {
 	return scan(f, path, maxBytes, use)
 }
 
-func scan(r io.Reader, source string, maxBytes int, use func(line string) error) error {
-	raw := bufio.NewReader(r)
-	start, _ := raw.Peek(1) // the scanner meets any error again
-	isUTF16 := len(start) == 1 && start[0] >= 0xFE
+// ReadText returns all of a file or, for "-", of standard input, for a reader with its own idea of a line.
+// If the first line ends in a carriage return alone, as Excel for the Mac saves it, each becomes a line feed.
+func ReadText(path string) (string, error) {
+	f := os.Stdin
+	if path != "-" {
+		var err error
+		if f, err = os.Open(path); err != nil {
+			return "", err
+		}
+		defer f.Close()
+	}
+	decoded, isUTF16 := decode(f)
+	var all strings.Builder
+	_, err := io.Copy(&all, io.LimitReader(decoded, MaxFileBytes+1))
+	text := all.String()
+	if end := strings.IndexAny(text, "\r\n"); end >= 0 && !strings.HasPrefix(strings.TrimLeft(text[end:], "\r"), "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
+	switch {
+	case err != nil:
+	case len(text) > MaxFileBytes || strings.Count(text, "\n") > MaxLines:
+		err = errTooLarge
+	case isUTF16 && strings.Contains(text, "\ufffd"):
+		err = errBadUTF16
+	default:
+		return text, nil
+	}
+	return "", fmt.Errorf("%s: %w", Source(path), err)
+}
 
-	// Nop leaves invalid UTF-8 for use to refuse, where a decoder would replace it.
-	lines := bufio.NewScanner(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
+var (
+	errTooLarge = fmt.Errorf("the limit is %d lines and %d MiB; split the file", MaxLines, MaxFileBytes>>20)
+	errBadUTF16 = errors.New("it is not valid UTF-16; save the file as UTF-8")
+)
+
+func decode(r io.Reader) (_ io.Reader, isUTF16 bool) {
+	raw := bufio.NewReader(r)
+	start, _ := raw.Peek(1) // the reader meets any error again
+	// Nop leaves invalid UTF-8 for the caller to refuse, where a decoder would replace it.
+	return transform.NewReader(raw, unicode.BOMOverride(transform.Nop)), len(start) == 1 && start[0] >= 0xFE
+}
+
+func scan(r io.Reader, source string, maxBytes int, use func(line string) error) error {
+	decoded, isUTF16 := decode(r)
+	lines := bufio.NewScanner(decoded)
 	lines.Buffer(nil, maxBytes+len("\r\n"))
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		advance, line, _ := bufio.ScanLines(data, atEOF)
@@ -84,7 +122,7 @@ func scan(r io.Reader, source string, maxBytes int, use func(line string) error)
 	number := 1
 	for size := 0; lines.Scan(); number++ {
 		if size += len(lines.Bytes()) + 1; size > MaxFileBytes || number > MaxLines {
-			return fmt.Errorf("%s, line %d: the limit is %d lines and %d MiB; split the file", source, number, MaxLines, MaxFileBytes>>20)
+			return fmt.Errorf("%s, line %d: %w", source, number, errTooLarge)
 		}
 		if err := use(lines.Text()); err != nil {
 			return fmt.Errorf("%s, line %d: %w", source, number, err)
@@ -107,7 +145,7 @@ func checkLine(line []byte, maxBytes int, fromUTF16 bool) error {
 		return errors.New("it begins with a byte-order mark, as where two files were joined; remove the mark")
 	case fromUTF16 && bytes.Contains(line, []byte("\ufffd")):
 		// The decoder puts this in the place of whatever it cannot read.
-		return errors.New("it is not valid UTF-16; save the file as UTF-8")
+		return errBadUTF16
 	}
 	return nil
 }

@@ -2,16 +2,20 @@ package work
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch/gpu"
 	"github.com/nsd/nsd/internal/launch/proc"
 )
@@ -29,46 +33,63 @@ type (
 )
 
 // runTask runs one attempt and returns its result.
-func (w *worker) runTask(ctx context.Context, a api.Attempt, slot int) ([]byte, error) {
-	args, err := w.argsFor(ctx, a.Payload)
-	if err != nil {
-		return nil, err
-	}
-	result, end := newCapture(api.MaxValueBytes), &proc.Tail{Limit: tailBytes}
+func (w *worker) runTask(ctx context.Context, a api.Attempt, p client.Placement) (client.Outcome, error) {
+	resultFile := w.resultFile(a)
+	defer os.RemoveAll(resultFile)
+	printed, end := w.newSpool(), &proc.Tail{Limit: tailBytes}
+	defer printed.discard()
 	cmd := proc.Command{
-		Name: fmt.Sprint("task ", a.Task),
-		Args: args,
-		Env: []string{
-			"NSD_JOB=" + w.Job, fmt.Sprint("NSD_JOB_ID=", w.job),
-			fmt.Sprint("NSD_TASK=", a.Task), fmt.Sprint("NSD_ATTEMPT=", a.Attempt), fmt.Sprint("NSD_SLOT=", slot),
-		},
-		Stdin:  bytes.NewReader(a.Payload),
-		Stdout: proc.Output{Copies: []io.Writer{result}},
+		Name:   fmt.Sprint("task ", a.Task),
+		Env:    append(w.slotEnv(p), fmt.Sprint("NSD_TASK=", a.Task), fmt.Sprint("NSD_ATTEMPT=", a.Attempt), "NSD_RESULT_FILE="+resultFile),
+		Stdout: proc.Output{Copies: []io.Writer{printed}},
 		Stderr: proc.Output{Show: w.Stderr, Prefix: fmt.Sprintf("[task %d] ", a.Task), Copies: []io.Writer{end}},
-
-		AwaitOutput: true,
-	}
-	if w.GPUs != nil {
-		cmd.Env = append(cmd.Env, gpu.Variables(w.GPUs[slot])...)
 	}
 	if w.logs != "" {
 		cmd.Log = filepath.Join(w.logs, fmt.Sprintf("%d.%d", a.Task, a.Attempt))
 	}
+	if err := w.runCommand(ctx, a, cmd); err != nil {
+		if p.Devices != nil {
+			err = fmt.Errorf("%w (GPU %s)", err, strings.Join(p.Devices, ","))
+		}
+		return client.Outcome{}, &taskFailure{err, end.String()}
+	}
+	made, written, err := w.readResultFile(resultFile)
+	if !written {
+		made, err = printed.result()
+	}
+	if err == nil && w.handingBack.Err() == nil {
+		err = w.provenance.record(ctx, written)
+	}
+	return made, err
+}
+
+// slotEnv returns the variables that say where a task runs.
+func (w *worker) slotEnv(p client.Placement) []string {
+	env := []string{"NSD_JOB=" + w.Job, fmt.Sprint("NSD_JOB_ID=", w.job), fmt.Sprint("NSD_SLOT=", p.Slots[0]), fmt.Sprint("NSD_CPUS=", len(p.Slots))}
+	if w.GPUs != nil {
+		env = append(env, gpu.Variables(p.Devices...)...)
+	}
+	return env
+}
+
+// runCommand starts the worker's command for a task, with cmd's variables and outputs, and waits until it is gone.
+func (w *worker) runCommand(ctx context.Context, a api.Attempt, cmd proc.Command) (err error) {
+	if cmd.Args, err = w.argsFor(ctx, a.Payload); err != nil {
+		return err
+	}
+	cmd.Stdin, cmd.AwaitOutput = bytes.NewReader(a.Payload), true
 	c, err := w.Start(cmd)
 	if err != nil {
-		return nil, classifyStartError(err, w.Args, args, a.Payload)
+		return classifyStartError(err, w.Args, cmd.Args, a.Payload)
 	}
-	if err := w.supervise(ctx, c, result); err != nil {
-		if w.GPUs != nil {
-			err = fmt.Errorf("%w (GPU %s)", err, w.GPUs[slot])
-		}
-		return nil, &taskFailure{err, end.String()}
+	if err := w.supervise(ctx, c); err != nil {
+		return err
 	}
 	if c.OutputCut {
 		w.Notef("warning: task %d left a process behind, and what that prints more than %v after the task's end is lost; "+
 			"have the task wait for it", a.Task, proc.Linger)
 	}
-	return result.data, nil
+	return nil
 }
 
 // classifyStartError decides what kept a command from starting: the machine, the payload or
@@ -86,7 +107,7 @@ func classifyStartError(err error, template, args []string, payload []byte) erro
 }
 
 // supervise waits until the child is gone, and says why it has no result.
-func (w *worker) supervise(ctx context.Context, c *proc.Child, result *capture) error {
+func (w *worker) supervise(ctx context.Context, c *proc.Child) error {
 	defer context.AfterFunc(w.killing, func() { c.Stop(syscall.SIGKILL, 0) })()
 	var overdue <-chan time.Time
 	if w.TaskTimeout > 0 {
@@ -95,8 +116,6 @@ func (w *worker) supervise(ctx context.Context, c *proc.Child, result *capture) 
 	var cut error
 	select {
 	case <-c.Exited:
-	case <-result.overflow:
-		c.Stop(syscall.SIGKILL, 0)
 	case <-overdue:
 		cut = fmt.Errorf("timed out after %v", w.TaskTimeout)
 	case <-ctx.Done():
@@ -108,13 +127,7 @@ func (w *worker) supervise(ctx context.Context, c *proc.Child, result *capture) 
 		c.Stop(syscall.SIGTERM, taskGrace)
 	}
 	<-c.Gone
-	switch {
-	case cut != nil:
-		return cut
-	case result.overflowed():
-		return fmt.Errorf("too much output: the limit of a result is %d bytes; write a file and print its path", result.limit)
-	}
-	return c.Err
+	return cmp.Or(cut, c.Err)
 }
 
 // A taskFailure is how a command ended, and the end of its standard error.

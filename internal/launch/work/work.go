@@ -24,8 +24,8 @@ type Spec struct {
 	Job   string
 	TTL   *time.Duration // counts only if the job is created
 	Slots int
-	GPUs  []string // nil, or one for each slot
-	// AllGPUs replaces both by the GPUs that the worker finds it may use.
+	GPUs  []string // of the first slots; there may be more slots than that
+	// AllGPUs replaces them by those that the worker finds it may use, and gives each a slot.
 	AllGPUs bool
 
 	Args   []string // {} stands for the payload, and {column} for a value of a row
@@ -34,6 +34,7 @@ type Spec struct {
 	TaskTimeout, IdleTimeout time.Duration // 0 is none
 	Grace                    time.Duration // of tasks that are handed back
 	UntilEmpty               bool
+	NewCommand               bool // it may add to the results of another command
 }
 
 // Local is what a worker gets from the process in which it runs.
@@ -56,7 +57,10 @@ type worker struct {
 	job     uint32
 	columns *columns
 	idle    *idleTimer
-	logs    string // the job's folder in LogDir
+
+	provenance *provenance
+	scratch    string // the folder of each $NSD_RESULT_FILE
+	logs       string // the job's folder in LogDir
 }
 
 // Run serves a job's queue until the queue or a signal tells it to stop. It prints
@@ -73,6 +77,7 @@ func Run(ctx context.Context, spec Spec, local Local) error {
 		case <-w.killing.Done():
 		}
 	}()
+	defer func() { os.RemoveAll(w.scratch) }()
 	err := w.setUp()
 	if err == nil {
 		err = w.work()
@@ -97,7 +102,11 @@ func (w *worker) setUp() error {
 		return err
 	}
 	w.job, w.columns = job, &columns{args: w.Args, meta: w.client.JobMeta(job)}
-	if q, err := w.client.Queue(ctx, job); err == nil && q.Pending+q.Running+q.Done+q.Dead == 0 && !q.Draining { // the name may be mistyped
+	q, err := w.client.Queue(ctx, job)
+	if err != nil {
+		return err
+	}
+	if !q.Begun() && !q.Draining { // the name may be mistyped
 		w.Notef("job %q has no tasks yet; waiting for nsd submit to add some", w.Job)
 	}
 	if !strings.Contains(w.Args[0], "{") {
@@ -107,7 +116,12 @@ func (w *worker) setUp() error {
 		w.logs = jobinfo.LogFolder(ctx, w.Notef, w.client.JobMeta(job), job, w.LogDir)
 		err = os.MkdirAll(w.logs, 0o777)
 	}
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	w.makeScratch()
+	w.provenance = &provenance{meta: w.client.JobMeta(job), notef: w.Notef, command: showCommand(w.Args)}
+	if err = w.provenance.check(ctx, q.Done+q.Running > 0, w.NewCommand); err == nil {
 		jobinfo.Record(ctx, w.client.JobMeta(job), w.Args, w.logs)
 	}
 	return err
@@ -118,7 +132,7 @@ func (w *worker) chooseGPUs() (err error) {
 		return gpu.Check(w.GPUs)
 	}
 	w.GPUs, err = gpu.All()
-	w.Slots = len(w.GPUs)
+	w.Slots = max(w.Slots, len(w.GPUs))
 	return err
 }
 
@@ -134,20 +148,21 @@ func (w *worker) work() error {
 		Job: w.job, Slots: w.Slots, Devices: w.GPUs, UntilEmpty: w.UntilEmpty, ClaimAhead: true, HoldResults: true,
 		Finish: w.finishing.Done(), OnFenced: func(err error) { launch.NoteFenced(w.Notef, err) },
 	}
-	return w.client.Work(w.handingBack, cfg, w.attempt)
+	defer w.watchUnrunnable()()
+	return w.client.WorkPlaced(w.handingBack, cfg, w.attempt)
 }
 
-func (w *worker) attempt(ctx context.Context, slot int, a api.Attempt) ([]byte, error) {
+func (w *worker) attempt(ctx context.Context, p client.Placement, a api.Attempt) (client.Outcome, error) {
 	w.idle.add(1)
 	defer w.idle.add(-1)
 	w.Stderr.AwaitReader(w.finishing.Done()) // finished tasks leave theirs behind
-	result, err := w.runTask(ctx, a, slot)
+	result, err := w.runTask(ctx, a, p)
 	switch {
 	case w.handingBack.Err() != nil: // whatever its exit code, it may be half done
 		// The worker's leaving hands it back. That may not come, if another task outlasts the scheduler's patience.
 		time.AfterFunc(time.Second, func() { _, _ = w.client.Reject(w.killing, w.job, a) })
 		<-ctx.Done() // a task whose context has ended is not reported
-		return nil, errHandBack
+		return client.Outcome{}, errHandBack
 	case err != nil && !errors.Is(err, api.Fenced): // which is told of elsewhere
 		w.handleFailure(ctx, a, err)
 	}

@@ -43,6 +43,14 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		"a comma in a name":   {"w, h;n\n3x4;1\n", `{"w, h":"3x4","n":"1"}`},
 		"one column":          {"lr\n0,1\n1e-3\n\"a,b\"\n", `{"lr":"0,1"} {"lr":"1e-3"} {"lr":"a,b"}`},
 		"values stay":         {"a,b,c\n007, x ,<&>\n", `{"a":"007","b":" x ","c":"<&>"}`},
+		"carriage returns":    {"model;lr\ré;0,10\r\"a\r\rb\";\r", clean},
+		"tabs with inches":    {"a\tb\n5\" disk\t\"x\n\"y\" z\t7\"\n", `{"a":"5\" disk","b":"\"x"} {"a":"\"y\" z","b":"7\""}`},
+		"tabs with JSON":      {"a\tsize \"\n{\"k\":\"v\"}\t\"w\"\n", `{"a":"{\"k\":\"v\"}","size \"":"\"w\""}`},
+		"tabs from Excel":     {"a\tb\n\"5\"\" disk\"\t1\n", `{"a":"5\" disk","b":"1"}`},
+		"one column with ;":   {"cmd\ncd a;make\ncd b;make\n", `{"cmd":"cd a;make"} {"cmd":"cd b;make"}`},
+		"one column of lists": {"layers\n64;64\n8,8,8\n", `{"layers":"64;64"} {"layers":"8,8,8"}`},
+		"one column of JSON":  {"c\n{\"a\":1,\"b\":2}\n", `{"c":"{\"a\":1,\"b\":2}"}`},
+		"an apostrophe":       {"a,b\n'--amp,1\n", `{"a":"'--amp","b":"1"}`},
 		"no rows":             {"a,b\n", ``},
 		"nothing":             {",\n", ``},
 	} {
@@ -61,7 +69,7 @@ func TestABadTableNamesTheLineAndTheCause(t *testing.T) {
 	}{
 		{"My sweep\n\nmodel,lr\na,1\n", 3, "if line 1 is a title"},
 		{"My sweep\nMarch\nmodel;lr\na;1\n", 3, "if line 1 is a title"},
-		{"My sweep\n\"model\";\"lr\"\n", 2, "if line 1 is a title"},
+		{"My sweep\n\"model\";\"lr\"\na;1\n", 2, "if line 1 is a title"},
 		{"My sweep, March\nmodel\tlr\na\t1\n", 2, "if line 1 is a title"},
 		{"My sweep,,\nmodel,lr,seed\na,1,2\n", 1, "if this line is a title"},
 		{",model\n0,a\n", 1, "index=False"},
@@ -74,7 +82,11 @@ func TestABadTableNamesTheLineAndTheCause(t *testing.T) {
 		{"a,b;c\n1,2;3\n", 1, "could be the separator"},
 		{"a,b\n1,caf\xe9\n", 2, "UTF-8"},
 		{"a\x00,\x00b\x00\n\x00", 1, "UTF-8"},
-		{"a,b\r1,2\r", 1, "carriage return"},
+		{"a\tb\n1\t\"5 disk\n2\t7\"\n", 2, "may be text"},
+		{"a,b\n1,2\n\ufeffa,b\n", 3, "repeats the header"},
+		{"a,NSD_GPUS\n1,\n2,two\n", 3, `NSD_GPUS is "two"; give a whole number`},
+		{"a,nsd_cpus\n1,-1\n", 2, "whole number"},
+		{"a,nsd_gpus\n1,0.5\n", 2, "whole number"},
 		{"a\n\"" + strings.Repeat("x\n", api.MaxValueBytes/2) + "\"\n", 2, "the limit is 262144"},
 	} {
 		table, err := read(t, c.content)
@@ -126,14 +138,14 @@ func TestResultsKeepEachValueUnderItsName(t *testing.T) {
 	}
 	start := time.Unix(1, 0)
 	var got strings.Builder
-	err := WriteResults(&got, []api.Task{
+	err := Results{Keys: headers, Read: storedResult, Tasks: []api.Task{
 		{
 			Payload: []byte(`{"lr":"-1e-3","state":"-0,5"}`), State: api.Done, Attempt: 1, Result: []byte("a\nb\n"),
 			Host: "n1", StartedAt: start, EndedAt: start.Add(1500 * time.Millisecond),
 		},
 		{Task: 1, Payload: []byte(`{"nsd_state":"x;=1+1","lr":"-1+1","=payload":" @a"}`), State: api.Dead, Attempt: 3, Message: "\"\xff"},
 		{Task: 2, Payload: []byte(`{"lr":"1"}`), State: api.Running, Attempt: 1, Host: "n2", StartedAt: start},
-	}, headers)
+	}}.Write(&got)
 	const want = `lr,state,nsd_state,'=payload,payload,task,nsd_nsd_state,attempts,host,seconds,result,message
 -1e-3,"-0,5",,,,0,done,1,n1,1.500,"a
 b",
@@ -142,6 +154,52 @@ b",
 `
 	if err != nil || got.String() != want {
 		t.Errorf("got %v and\n%s", err, &got)
+	}
+}
+
+func storedResult(task api.Task) []byte { return task.Result }
+
+func TestResultsComeBackToSubmitWithTheirValues(t *testing.T) {
+	aValue := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"'", "-", "inf", "=", "＝", "1", " ", "\t", "\r", "a\n", ";", ",", `"`}), 0, 3),
+		func(parts []string) string { return strings.Join(parts, "") })
+	rapid.Check(t, func(t *rapid.T) {
+		row := Row{Header{"-x", "state"}, rapid.SliceOfN(aValue, 2, 2).Draw(t, "values")}
+		key, _ := row.Header.Meta()
+		var text strings.Builder
+		task := api.Task{Payload: row.payload(), State: api.Dead, Message: "50%\r60%"}
+		_ = Results{Tasks: []api.Task{task}, Keys: map[string]bool{key: true}, Read: storedResult}.Write(&text)
+		table, err := parseTable(text.String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := ParseRow(table.Payloads[0]); !slices.Equal(got.Values[:2], row.Values) || !slices.Equal(got.Header[:2], row.Header) {
+			t.Fatalf("got %q from %q", got, &text)
+		}
+	})
+	for cell, want := range map[string]string{"-inf": "-inf", "-Infinity": "-Infinity", "--amp": "'--amp", "＝1+1": "'＝1+1", "\u3000＠a": "'\u3000＠a", "-info": "'-info"} {
+		if got := guard(cell); got != want {
+			t.Errorf("%q is written as %q", cell, got)
+		}
+	}
+}
+
+func TestFieldsOfResults(t *testing.T) {
+	var tasks []api.Task
+	for _, result := range []string{
+		`{"loss": 1e-3, "task": "=x", "all": [1, {"a": 2}], "none": null}`, "\xff\x00", `{"loss": -Infinity, "task": "a NaN", "none": NaN}` + "\n", `{"loss":`, `[1]`,
+	} {
+		tasks = append(tasks, api.Task{Result: []byte(result)})
+	}
+	var text strings.Builder
+	_ = Results{Tasks: tasks, Keys: map[string]bool{FieldsKey: true}, Read: storedResult}.Write(&text)
+	rows, err := csv.NewReader(strings.NewReader(text.String())).ReadAll()
+	var got []string
+	for _, row := range rows {
+		got = append(got, strings.Join(row[8:], "|"))
+	}
+	want := []string{"loss|result_task|all|none", `1e-3|'=x|[1,{"a":2}]|`, "|||", "-Infinity|a NaN||NaN", "|||", "|||"}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

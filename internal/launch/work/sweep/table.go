@@ -1,12 +1,10 @@
 package sweep
 
 import (
-	"encoding/csv"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -14,63 +12,68 @@ import (
 	"github.com/nsd/nsd/internal/lines"
 )
 
-const (
-	separators = ",;\t"
-	// maxSeparators bounds a table's fields, each of which costs many times its one byte.
-	maxSeparators = 16_000_000
-)
+// maxSeparators bounds a table's fields, each of which costs many times its one byte.
+const maxSeparators = 16_000_000
 
 // A Table is a file's rows, ready to be submitted.
 type Table struct {
 	Header   Header
 	Payloads [][]byte
+	// Needs has what each row asks for, if the table has the column nsd_gpus or nsd_cpus.
+	Needs []Needs
 	// Warnings tell of what was kept as it stood, but may not be what its writer meant.
 	Warnings []string
 }
 
+// Needs is a task's size. A part that is not given is nil.
+type Needs struct{ GPUs, CPUs *uint32 }
+
 // ReadTable reads a CSV file or, for "-", standard input. An error names the line and the cause.
 func ReadTable(path string) (Table, error) {
-	var text strings.Builder
-	count := 0
-	err := lines.ReadAll(path, api.MaxValueBytes, func(line string) error {
-		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
-			return errors.New("it is not UTF-8 text; save the table as CSV in UTF-8")
-		}
-		for _, separator := range separators {
-			count += strings.Count(line, string(separator))
-		}
-		if count > maxSeparators {
-			return fmt.Errorf("a table may have %d commas, semicolons and tabs; split the file", maxSeparators)
-		}
-		text.WriteString(line)
-		return text.WriteByte('\n')
-	})
+	text, err := lines.ReadText(path)
 	if err != nil {
 		return Table{}, err
 	}
-	table, err := parseTable(text.String())
+	table, err := parseTable(text)
 	if err != nil {
 		return Table{}, fmt.Errorf("%s, %w", lines.Source(path), err)
 	}
 	return table, nil
 }
 
-// A record is the fields of a row, and the line on which it starts.
-type record struct {
-	line   int
-	fields []string
-}
-
-func (r record) errorf(format string, args ...any) error {
-	return fmt.Errorf("line %d: %s", r.line, fmt.Sprintf(format, args...))
+func checkText(text string) error {
+	at, count := record{}, 0
+	for line := range strings.Lines(text) {
+		at.line++
+		for _, separator := range separators {
+			count += strings.Count(line, string(separator))
+		}
+		switch {
+		case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
+			return at.errorf("it is not UTF-8 text; save the table as CSV in UTF-8")
+		case count > maxSeparators:
+			return at.errorf("a table may have %d commas, semicolons and tabs; split the file", maxSeparators)
+		}
+	}
+	return nil
 }
 
 func parseTable(text string) (table Table, err error) {
+	if err := checkText(text); err != nil {
+		return table, err
+	}
 	records, err := split(text)
 	if err != nil || len(records) == 0 {
 		return table, err
 	}
 	header, rows := records[0], records[1:]
+	if isResults(header.fields) {
+		for _, r := range records {
+			for i, field := range r.fields {
+				r.fields[i] = unguard(field)
+			}
+		}
+	}
 	kept, err := namedColumns(header, rows)
 	if err != nil {
 		return table, err
@@ -86,7 +89,7 @@ func parseTable(text string) (table Table, err error) {
 	names := len(Row{table.Header, make([]string, len(kept))}.payload())
 	total := names * len(rows)
 	for _, row := range rows {
-		if slices.Equal(row.fields, header.fields) {
+		if strings.HasPrefix(row.fields[0], "\ufeff") || slices.Equal(row.fields, header.fields) {
 			return Table{}, row.errorf("it repeats the header, as where two files were joined; remove it")
 		}
 		payload := Row{table.Header, pick(row)}.payload()
@@ -99,133 +102,39 @@ func parseTable(text string) (table Table, err error) {
 		}
 		table.Payloads = append(table.Payloads, payload)
 	}
+	if table.Needs, err = needsOf(header, rows); err != nil {
+		return Table{}, err
+	}
 	return table, nil
 }
 
-// Excel reads a first line of this form as the name of the separator.
-var separatorLine = regexp.MustCompile(`^sep=([` + separators + `])\n`)
+// pandas writes 2.0 in a column that has empty cells.
+var wholeNumber = regexp.MustCompile(`^(\d+)([.,]0{1,2})?$`)
 
-// split returns the rows that are not empty, all of one length. The separator is the one
-// that the header has. If that has several, the rows must settle it.
-func split(text string) ([]record, error) {
-	if m := separatorLine.FindStringSubmatch(text); m != nil {
-		return splitAt(text[len(m[0])-1:], rune(m[1][0]))
-	}
-	var found []record
-	var failure error
-	widest := 1
-	for _, separator := range separators {
-		header, err := next(newReader(text, separator))
-		if err != nil || len(header.fields) == 1 {
+func needsOf(header record, rows []record) (needs []Needs, _ error) {
+	for column, name := range trimmed(header.fields) {
+		isGPUs := strings.EqualFold(name, "nsd_gpus")
+		if !isGPUs && !strings.EqualFold(name, "nsd_cpus") {
 			continue
 		}
-		switch records, err := splitAt(text, separator); {
-		case err == nil && found != nil:
-			return nil, header.errorf("more than one of comma, semicolon and tab could be the separator; put the names in quotes")
-		case err == nil:
-			found = records
-		case len(header.fields) > widest:
-			widest, failure = len(header.fields), err
+		if needs == nil {
+			needs = make([]Needs, len(rows))
 		}
-	}
-	switch {
-	case found != nil:
-		return found, nil
-	case failure != nil:
-		return nil, failure
-	}
-	return splitOneColumn(text)
-}
-
-// splitOneColumn tries every separator, since a row that has any may be the real header,
-// below a title.
-func splitOneColumn(text string) (records []record, failure error) {
-	for _, separator := range separators {
-		var err error
-		switch records, err = splitAt(text, separator); {
-		case errors.Is(err, errQuote): // perhaps only beside another separator
-			failure = err
-		case err != nil || records == nil:
-			return nil, err
-		}
-	}
-	if failure != nil {
-		return nil, failure
-	}
-	return records, nil
-}
-
-var decimalComma = regexp.MustCompile(`^[-+]?\d+,\d+([eE][-+]?\d+)?$`)
-
-func splitAt(text string, separator rune) (records []record, _ error) {
-	reader := newReader(text, separator)
-	for {
-		r, err := next(reader)
-		if errors.Is(err, io.EOF) {
-			return records, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if len(records) > 0 && len(r.fields) != len(records[0].fields) {
-			// With one column, a spreadsheet that separates by semicolons writes none.
-			header, whole := records[0], strings.Join(r.fields, string(separator))
-			if len(header.fields) > 1 || !decimalComma.MatchString(whole) {
-				return nil, lengthError(header, r, len(records) == 1)
+		for i, row := range rows {
+			cell := strings.TrimSpace(row.fields[column])
+			switch n, err := strconv.ParseUint(wholeNumber.ReplaceAllString(cell, "$1"), 10, 32); {
+			case cell == "":
+			case err != nil || n > api.MaxSlots:
+				return nil, row.errorf("%s is %.80q; give a whole number from 0 to %d, or leave it empty", name, cell, api.MaxSlots)
+			case isGPUs:
+				needs[i].GPUs = new(uint32(n))
+			default:
+				needs[i].CPUs = new(uint32(n))
 			}
-			r.fields = []string{whole}
-		}
-		records = append(records, r)
-	}
-}
-
-func lengthError(header, row record, isFirst bool) error {
-	advice := "put a value that holds the separator in quotes"
-	if len(row.fields) < len(header.fields) {
-		advice = "give it a field for each column, even an empty one"
-	}
-	if isFirst || len(header.fields) == 1 {
-		advice = fmt.Sprintf("if line %d is a title, remove all that is above the header, or else %s", header.line, advice)
-	}
-	return row.errorf("the row has %s, but the header on line %d has %d; %s", fields(len(row.fields)), header.line, len(header.fields), advice)
-}
-
-func fields(n int) string {
-	if n == 1 {
-		return "1 field"
-	}
-	return fmt.Sprint(n, " fields")
-}
-
-func newReader(text string, separator rune) *csv.Reader {
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.FieldsPerRecord = separator, -1
-	for line := range strings.Lines(text) {
-		if strings.Trim(line, separators+" \n") != "" { // in a header such as "a, b, c", the space is part of the separator
-			spaced := strings.Count(line, string(separator)+" ")
-			reader.TrimLeadingSpace = separator != '\t' && spaced > 0 && spaced == strings.Count(line, string(separator))
-			break
 		}
 	}
-	return reader
+	return needs, nil
 }
-
-var errQuote = errors.New(`a quote is misplaced or not closed; a quoted value starts right after its separator, and has "" for each " in it`)
-
-// next returns the next row that is not empty.
-func next(reader *csv.Reader) (r record, err error) {
-	for !slices.ContainsFunc(r.fields, hasText) {
-		r.fields, err = reader.Read()
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return r, fmt.Errorf("line %d: %w", bad.StartLine, errQuote)
-		} else if err != nil {
-			return r, err
-		}
-	}
-	r.line, _ = reader.FieldPos(0)
-	return r, nil
-}
-
-func hasText(field string) bool { return strings.TrimSpace(field) != "" }
 
 func trimmed(fields []string) (texts []string) {
 	for _, field := range fields {
@@ -257,11 +166,22 @@ func warnings(header record, rows []record) (warnings []string) {
 	if i := slices.IndexFunc(header.fields, number.MatchString); i >= 0 {
 		warnings = append(warnings, fmt.Sprintf("line %d is taken for the header, though it has the number %.80s", header.line, header.fields[i]))
 	}
-	for _, row := range rows {
-		if i := slices.IndexFunc(row.fields, func(f string) bool { return f != strings.TrimSpace(f) }); i >= 0 {
-			const spaces = "spaces at either end of a value are part of it; the first such is %.80q on line %d"
-			return append(warnings, fmt.Sprintf(spaces, row.fields[i], row.line))
+	warnOfFirst := func(what string, is func(field string) bool) {
+		for _, row := range rows {
+			if i := slices.IndexFunc(row.fields, is); i >= 0 {
+				warnings = append(warnings, fmt.Sprintf("%s; the first such is %.80q on line %d", what, row.fields[i], row.line))
+				return
+			}
 		}
+	}
+	if len(header.fields) == 1 {
+		warnOfFirst(fmt.Sprintf("line %d is taken for the header of one column, not for a title, so a semicolon is part of a value", header.line),
+			func(f string) bool { return strings.Contains(f, ";") })
+	}
+	if !isResults(header.fields) {
+		warnOfFirst("spaces at either end of a value are part of it", func(f string) bool { return f != strings.TrimSpace(f) })
+		warnOfFirst("a ' in front of a value is part of it, unless the table has the columns task, state and attempts of nsd results",
+			func(f string) bool { return f != unguard(f) })
 	}
 	return warnings
 }
