@@ -16,7 +16,9 @@ import (
 // newQueue makes job 0, with tasks that have one attempt each.
 func newQueue(t *testing.T, c *client.Client, payloads ...string) {
 	call(c.CreateJob(t.Context(), api.CreateJob{TTLMs: new(int64(4000))})).must(t)
-	submit(t, c, payloads...)
+	if payloads != nil { // or it would be an empty sweep
+		submit(t, c, payloads...)
+	}
 }
 
 func submit(t *testing.T, c *client.Client, payloads ...string) {
