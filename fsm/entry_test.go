@@ -108,6 +108,11 @@ var samples = []api.Op{
 	state.RenewLease{Lease: 1},
 	api.ReleaseLock{Name: "l", Lease: 1},
 	api.RevokeLease{Lease: 1},
+	api.CreateJob{},
+	api.Register{Job: 6, ID: "w", IP: "10.0.0.1"},
+	api.AddMeta{Job: new(uint32(6)), Key: "k", Add: 1, Owner: "w", Incarnation: 1},
+	api.DeleteMeta{Job: new(uint32(6)), Key: "k", Owner: "w", Incarnation: 1},
+	api.DeleteMetaPrefix{Job: new(uint32(6)), Prefix: new("k"), Owner: "w", Incarnation: 1},
 }
 
 // Logs on disk hold these bytes, so a line that was released must never change.
