@@ -103,6 +103,9 @@ func (a *attempt) handshake(r *request) error {
 	if err := nodeList.failureSince(n, a.began); err != nil {
 		return err
 	}
+	if err := a.checkPlain(); err != nil {
+		return err
+	}
 	var status api.Status
 	err := a.exchange(a.ctx, &request{
 		method: http.MethodGet,
@@ -118,6 +121,24 @@ func (a *attempt) handshake(r *request) error {
 		return err
 	}
 	return nodeList.learn(n, status)
+}
+
+// checkPlain keeps a client that lacks its CA from sending the token over a network in
+// plain text. It first asks without the token, which an HTTPS server answers with 400.
+func (a *attempt) checkPlain() error {
+	if a.token == "" || a.node.scheme != "http" || a.node.isLoopback() || a.client.nodeList.hasConnected() {
+		return nil
+	}
+	resp, err := a.client.roundTrip(a.ctx, a.node, "", &request{method: http.MethodGet, path: "/livez"})
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, 4<<10))
+	if resp.StatusCode == http.StatusBadRequest {
+		return newUnexpectedReply(resp.StatusCode, body)
+	}
+	return err
 }
 
 func (a *attempt) exchange(ctx context.Context, r *request) error {

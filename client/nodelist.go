@@ -48,6 +48,11 @@ func newNode(scheme, addr string, seed bool) *node {
 
 func (n *node) sameServer(other *node) bool { return n.advertised == other.advertised }
 
+func (n *node) isLoopback() bool {
+	host, _, _ := net.SplitHostPort(n.addr)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
 // A nodeList is what the client knows of its cluster.
 type nodeList struct {
 	mu        sync.Mutex

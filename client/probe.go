@@ -128,9 +128,13 @@ func (c *Client) hangs(n *node) bool {
 // requests stuck, or be cut off.
 func (c *Client) probe(ctx context.Context, nodes ...*node) <-chan struct{} {
 	alive := make(chan struct{}, len(nodes))
+	token := ""
+	if c.nodeList.hasConnected() { // see checkPlain
+		token = c.token.get()
+	}
 	for _, n := range nodes {
 		go func() {
-			resp, err := c.roundTrip(ctx, n, c.token.get(), &request{method: http.MethodGet, path: "/livez"})
+			resp, err := c.roundTrip(ctx, n, token, &request{method: http.MethodGet, path: "/livez"})
 			if err != nil {
 				return
 			}

@@ -256,6 +256,8 @@ class Cluster:
         if time.monotonic() < server.trusted_until:
             return
         try:
+            if self._headers and not self._id:
+                server.check_plain(limit)
             status = self._exchange(server, "GET", "/v1/status", {}, None, limit).json()
             cluster_id, addrs = status["cluster_id"], {s["id"]: s["http"] for s in status["servers"]}
         except NoReply as e:

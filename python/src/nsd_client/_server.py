@@ -15,6 +15,7 @@ from ._owner import check_server
 from .errors import Conflict, Error
 
 _MAX_IDLE = 16
+_LOOPBACK = re.compile(r"(localhost|127[\d.]+|\[::1\]):")
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 # The refusal of a route, operation or field. This client sends none that its own release lacks.
 _UNKNOWN_TO_SERVER = re.compile(r'(there is no route|unknown (op|field|query parameter)) ".*"; ')
@@ -94,6 +95,13 @@ class Server:
         else:
             idle.append(connection)
         return reply
+
+    def check_plain(self, limit: float) -> None:
+        """Ask with no token first, so that a client that lacks its CA sends none over a network."""
+        if self._tls or _LOOPBACK.match(self.addr):
+            return
+        if self.exchange("GET", "/livez", {}, None, limit).status == 400:
+            raise NotSent("it refuses plain HTTP; give its CA (tls_ca), or an https:// address")
 
     def close(self) -> None:
         with contextlib.suppress(IndexError):
