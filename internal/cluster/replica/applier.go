@@ -19,6 +19,7 @@ const entryCost = 128
 type applier struct {
 	r           *Replica
 	checkpoints checkpoints
+	terms       termStarts
 	logBytes    atomic.Int64  // applied since the last snapshot
 	restored    atomic.Uint64 // the index of the last snapshot that was restored
 	grew        chan struct{} // wakes compact
@@ -64,6 +65,7 @@ func (a *applier) apply(entry *raft.Log) *applied {
 		a.r.halt(a.r.store.Explain("apply the log", err))
 	}
 	a.markFormat()
+	a.terms.note(entry)
 	if header.Checkpoint {
 		a.checkpoints.keep(a.r.state.View())
 	}

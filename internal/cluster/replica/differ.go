@@ -2,13 +2,16 @@ package replica
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/cluster/peer"
 )
 
 // Raft keeps servers equal only while each remembers its writes and votes. After an
@@ -19,6 +22,8 @@ const (
 	compareGap = 15 * time.Minute
 	// recompareGap follows a difference, so that its metric soon ends after a repair.
 	recompareGap = time.Minute
+
+	maxTermStarts = 256
 )
 
 // checkAgreement halts the server if a leader sends it other entries than those that
@@ -44,6 +49,41 @@ func (r *Replica) checkAgreement(leader raft.RPCHeader, term uint64, entries ...
 			r.halt(err)
 		}
 	}
+}
+
+// checkSnapshot is checkAgreement for a leader whose log no longer reaches back. Its
+// terms' first entries must do, as far as it remembers them.
+func (r *Replica) checkSnapshot(req *raft.InstallSnapshotRequest) {
+	var starts []*raft.Log
+	if r.machine.Index() > 0 {
+		ctx, cancel := context.WithTimeout(r.ctx, reportTimeout)
+		defer cancel()
+		starts, _ = termsMethod.Call(ctx, r.net, serverAt(raft.ServerAddress(req.Addr)).target(), struct{}{}) // an older release has none
+	}
+	r.checkAgreement(req.RPCHeader, req.Term, starts...)
+	r.checkAgreement(req.RPCHeader, req.Term, &raft.Log{Index: req.LastLogIndex, Term: req.LastLogTerm, Type: raft.LogNoop})
+}
+
+var termsMethod = peer.Method[struct{}, []*raft.Log]{Name: "terms"}
+
+// termStarts stands in for the first entry that this process has applied in each of the latest terms.
+type termStarts struct {
+	mu      sync.Mutex
+	entries []*raft.Log
+}
+
+func (s *termStarts) note(entry *raft.Log) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if n := len(s.entries); n == 0 || s.entries[n-1].Term != entry.Term {
+		s.entries = append(s.entries[max(n+1-maxTermStarts, 0):], &raft.Log{Index: entry.Index, Term: entry.Term, Type: raft.LogNoop})
+	}
+}
+
+func (s *termStarts) list(context.Context, struct{}) ([]*raft.Log, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.entries), nil
 }
 
 func (r *Replica) contradicts(theirs *raft.Log, committed uint64) bool {

@@ -12,10 +12,12 @@ func TestAServerThatTheLeaderContradictsStops(t *testing.T) {
 	for name, tc := range map[string]struct {
 		lost, since int // writes
 		snapshots   bool
+		trims       bool // the new leader
 	}{
 		"the leader's log is shorter":        {lost: 10, since: 1},
 		"the leader's log is longer":         {lost: 1, since: 10},
 		"the lost entries are in a snapshot": {lost: 300, since: 1, snapshots: true},
+		"the leader sends a later snapshot":  {lost: 10, since: 300, trims: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cl := found(t, 3)
@@ -37,6 +39,13 @@ func TestAServerThatTheLeaderContradictsStops(t *testing.T) {
 			start(b, c)
 			for i := range tc.since {
 				b.assigns(fmt.Sprint("since-", i), i)
+			}
+			for _, n := range []*node{b, c} {
+				if ready(n); tc.trims {
+					if err := n.snapshot(0); err != nil {
+						t.Fatal(err)
+					}
+				}
 			}
 
 			start(a)

@@ -123,4 +123,5 @@ func (r *Replica) handleCalls() {
 	reportMethod.Handle(r.net, r.report)
 	probeMethod.Handle(r.net, r.failover.answerProbe)
 	hashMethod.Handle(r.net, r.hashAt)
+	termsMethod.Handle(r.net, r.applier.terms.list)
 }

@@ -25,7 +25,7 @@ func (t *transport) receive(rpc raft.RPC) {
 	case *raft.RequestVoteRequest:
 		t.admitCandidate(&req.RPCHeader, position{req.LastLogTerm, req.LastLogIndex})
 	case *raft.InstallSnapshotRequest:
-		t.r.checkAgreement(req.RPCHeader, req.Term, &raft.Log{Index: req.LastLogIndex, Term: req.LastLogTerm, Type: raft.LogNoop})
+		t.r.checkSnapshot(req)
 		t.receiveSnapshot(rpc, req)
 		return
 	case *raft.AppendEntriesRequest:
