@@ -71,7 +71,7 @@ func (n *Network) greet(conn net.Conn, to Target, why purpose) (net.Conn, error)
 	case v.WrongServer:
 		return nil, errWrongServer
 	case v.Refusal != "":
-		return nil, fmt.Errorf("%s refused this node: %q", to.Addr, v.Refusal)
+		return nil, fmt.Errorf("%s refused this server: %q", to.Addr, v.Refusal)
 	case !hmac.Equal(v.Proof, t.prove("listener", c, h)):
 		return nil, fmt.Errorf("%s does not know the token; give all servers the same one", to.Addr)
 	}
@@ -108,11 +108,14 @@ func (n *Network) welcome(conn net.Conn, refusal error) (net.Conn, hello, error)
 // judge answers a dialer that knows t. Only that token can prove the listener to it.
 func (n *Network) judge(t token, c challenge, h hello) verdict {
 	cluster := n.currentCluster()
+	if cluster == "" && h.Cluster != "" {
+		n.noteSought(h.From)
+	}
 	switch {
 	case h.To != "" && h.To != n.cfg.ID:
 		return verdict{Refusal: errWrongServer.Error(), WrongServer: true}
 	case h.Cluster != "" && cluster != "" && h.Cluster != cluster:
-		return verdict{Refusal: fmt.Sprintf("it is of cluster %s, and this node of %s", cluster, h.Cluster)}
+		return verdict{Refusal: fmt.Sprintf("it is of cluster %s, and this server of %s", cluster, h.Cluster)}
 	case h.Purpose == forIntro:
 	case h.Purpose != forRaft && h.Purpose != forWatch && h.Purpose != forCalls:
 		return verdict{Refusal: "unknown purpose"}

@@ -68,6 +68,8 @@ type Network struct {
 	tokens   []token
 	clients  map[route]*client
 	sessions map[string]*session // the latest of each server
+	soughtBy string
+	soughtAt time.Time
 }
 
 // New returns a network that accepts nothing until [Network.Start].
@@ -105,6 +107,19 @@ func (n *Network) currentCluster() string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.cluster
+}
+
+// LastSought returns the last server of a cluster that dialed this one while it had none, and when.
+func (n *Network) LastSought() (id string, at time.Time) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.soughtBy, n.soughtAt
+}
+
+func (n *Network) noteSought(id string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.soughtBy, n.soughtAt = id, time.Now()
 }
 
 // Close closes the port and then every connection, so that a watcher who dials

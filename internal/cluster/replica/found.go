@@ -26,8 +26,9 @@ type intro struct {
 	MaxFormat int // 0 from a release of format 1
 	Cluster   string
 	Founders  []byte
-	Restored  bool // and has yet to found its cluster
-	Format    int  // that the cluster was founded at, as in [storage.Identity]
+	Restored  bool   // and has yet to found its cluster
+	Format    int    // that the cluster was founded at, as in [storage.Identity]
+	Objection string // to founding a cluster now
 }
 
 func (j *joiner) introduce(context.Context, struct{}) (intro, error) {
@@ -37,7 +38,7 @@ func (j *joiner) introduce(context.Context, struct{}) (intro, error) {
 	}
 	return intro{
 		Self: j.self, Peers: j.peers, MaxFormat: j.maxFormat,
-		Cluster: id.Cluster, Founders: id.Founders, Format: id.Format,
+		Cluster: id.Cluster, Founders: id.Founders, Format: id.Format, Objection: j.objection(),
 	}, nil
 }
 
@@ -68,7 +69,7 @@ func (j *joiner) findCluster(ctx context.Context) error {
 		return j.adopt(founded)
 	}
 	founders, err := j.founders(contacts, answers)
-	if err != nil {
+	if err := cmp.Or(j.objectionAmong(answers), err); err != nil {
 		return err
 	}
 	founded = intro{Cluster: storage.RandomID(), Founders: raft.EncodeConfiguration(founders), Format: j.maxFormat}

@@ -146,3 +146,23 @@ func TestAServerThatCouldFoundAloneHasNoCompany(t *testing.T) {
 		})
 	}
 }
+
+func TestWipedFoundersFoundNothingWhileALaterServerLives(t *testing.T) {
+	c := found(t, 2)
+	a, b := c.nodes[0], c.nodes[1]
+	later := c.joiner("later", a)
+	start(later)
+	whole(a, b, later)
+	a.assigns("x", 0)
+	a.wipe()
+	b.wipe()
+	c.until("the leader to go", func() bool { return !later.hasLeader() })
+	start(a, b)
+	for _, n := range []*node{a, b} {
+		if n.logs(`later\" has a cluster`); n.ClusterID() != "" {
+			t.Fatalf("%s has founded a cluster", n.config.Name)
+		}
+	}
+	later.crash()
+	whole(a, b)
+}

@@ -27,6 +27,7 @@ type joiner struct {
 	self    server
 	net     *peer.Network
 	log     *slog.Logger
+	began   time.Time
 
 	// As in [Config].
 	peers     map[string]string
@@ -50,7 +51,7 @@ type joinable interface {
 
 func newJoiner(r *Replica, id storage.Identity) *joiner {
 	j := &joiner{
-		replica: r, self: r.self, net: r.net, log: r.log, storeIdentity: r.store.SaveIdentity,
+		replica: r, self: r.self, net: r.net, log: r.log, began: time.Now(), storeIdentity: r.store.SaveIdentity,
 		peers: r.cfg.Peers, discover: r.cfg.Discover, maxFormat: r.cfg.maxFormat, restored: r.store.Seeded(),
 	}
 	j.identity.Store(&id)
@@ -67,7 +68,7 @@ type joinRequest struct {
 // run finds the server's cluster, and then keeps the server listed there as it is.
 // It returns why the server must stop, or nil when ctx ends.
 func (j *joiner) run(ctx context.Context) error {
-	waiting := warning{log: j.log, message: "waiting for the cluster", since: time.Now()}
+	waiting := warning{log: j.log, message: "waiting for the cluster", since: j.began}
 	for j.identity.Load().Cluster == "" {
 		if err := j.findCluster(ctx); errors.Is(err, api.Conflict) {
 			return errors.New(api.AsError(err).Message)

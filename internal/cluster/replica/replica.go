@@ -142,6 +142,7 @@ func Start(cfg Config) (*Replica, error) {
 			r.stop(err)
 		}
 	})
+	r.running.Go(func() { r.joiner.seek(r.ctx) })
 	r.running.Go(func() { r.keepComparing(cameBack) })
 	r.running.Go(r.compact)
 	r.running.Go(r.saveCommitIndex)

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -31,7 +32,7 @@ func (j *joiner) foundRestored(ctx context.Context) error {
 				"keep one of them, and start the other server on an empty folder", a.reply.Self.name(), s.Raft)
 		}
 	}
-	if waiting != nil {
+	if waiting = cmp.Or(j.objectionAmong(answers), waiting); waiting != nil {
 		return fmt.Errorf("a restored server waits until all the others answer that they are empty: %s", api.AsError(waiting).Message)
 	}
 	id := *j.identity.Load()
