@@ -24,31 +24,39 @@ const (
 	recompareGap = time.Minute
 
 	maxTermStarts = 256
+	maxStartBytes = 1 << 10
 )
 
 // checkAgreement halts the server if a leader sends it other entries than those that
 // it knows to be committed. Raft would overwrite them, and leave them in the state.
-func (r *Replica) checkAgreement(leader raft.RPCHeader, term uint64, entries ...*raft.Log) {
+func (r *Replica) checkAgreement(from raft.RPCHeader, term uint64, entries ...*raft.Log) {
 	// In this order, since only a leader of an earlier term may lack a committed entry.
 	committed := max(r.raft.AppliedIndex(), r.resumed)
-	if term < r.raft.CurrentTerm() {
+	if len(entries) == 0 || entries[0].Index > committed || term < r.raft.CurrentTerm() {
 		return
 	}
+	leader := serverAt(raft.ServerAddress(from.Addr))
 	for _, entry := range entries {
-		if entry.Index > committed {
-			return
-		}
-		if r.contradicts(entry, committed) {
-			err := fmt.Errorf("the leader %q contradicts entry %d, which this server has committed, so the cluster has lost writes "+
-				"and may have given IDs twice, as after an old copy of a data folder was put back; keep the folder %s, "+
-				"which has those writes, and follow \"When servers differ\" in docs/operating.md: either start this server on an "+
-				"empty folder, or stop the others and run nsd recover on this one",
-				serverAt(raft.ServerAddress(leader.Addr)).name(), entry.Index, r.cfg.DataDir)
-			// After a restart, a snapshot could replace the only copy of those writes.
-			_ = r.store.Refuse(err) // a failure halts too
-			r.halt(err)
+		if entry.Index <= committed && r.contradicts(entry, committed) {
+			r.haltContradicted(leader, entry.Index)
 		}
 	}
+	// A term may have had two leaders, so entries that a snapshot has replaced prove nothing.
+	if _, kept := r.entryAt(entries[0].Index); !kept {
+		if now, err := r.reportOf(r.ctx, leader); err == nil && now.State == api.Leader && now.Term >= term && now.LastIndex < committed {
+			r.haltContradicted(leader, committed)
+		}
+	}
+}
+
+func (r *Replica) haltContradicted(leader server, index uint64) {
+	err := fmt.Errorf("the leader %q contradicts entry %d, which this server has committed, so the cluster has lost writes "+
+		"and may have given IDs twice, as after an old copy of a data folder was put back; keep the folder %s, "+
+		"which has those writes, and follow \"When servers differ\" in docs/operating.md: either start this server on an "+
+		"empty folder, or stop the others and run nsd recover on this one", leader.name(), index, r.cfg.DataDir)
+	// After a restart, a snapshot could replace the only copy of those writes.
+	_ = r.store.Refuse(err) // a failure halts too
+	r.halt(err)
 }
 
 // checkSnapshot is checkAgreement for a leader whose log no longer reaches back. Its
@@ -66,7 +74,7 @@ func (r *Replica) checkSnapshot(req *raft.InstallSnapshotRequest) {
 
 var termsMethod = peer.Method[struct{}, []*raft.Log]{Name: "terms"}
 
-// termStarts stands in for the first entry that this process has applied in each of the latest terms.
+// termStarts holds the first entry that this process has applied in each of the latest terms.
 type termStarts struct {
 	mu      sync.Mutex
 	entries []*raft.Log
@@ -75,9 +83,15 @@ type termStarts struct {
 func (s *termStarts) note(entry *raft.Log) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if n := len(s.entries); n == 0 || s.entries[n-1].Term != entry.Term {
-		s.entries = append(s.entries[max(n+1-maxTermStarts, 0):], &raft.Log{Index: entry.Index, Term: entry.Term, Type: raft.LogNoop})
+	n := len(s.entries)
+	if n > 0 && s.entries[n-1].Term == entry.Term {
+		return
 	}
+	start := &raft.Log{Index: entry.Index, Term: entry.Term, Type: raft.LogNoop}
+	if len(entry.Data) <= maxStartBytes { // the time in it tells two leaders of one term apart
+		start.Type, start.Data = raft.LogCommand, bytes.Clone(entry.Data)
+	}
+	s.entries = append(s.entries[max(n+1-maxTermStarts, 0):], start)
 }
 
 func (s *termStarts) list(context.Context, struct{}) ([]*raft.Log, error) {

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -12,16 +13,23 @@ func TestAServerThatTheLeaderContradictsStops(t *testing.T) {
 	for name, tc := range map[string]struct {
 		lost, since int // writes
 		snapshots   bool
+		sameTerm    bool
 		trims       bool // the new leader
 	}{
 		"the leader's log is shorter":        {lost: 10, since: 1},
 		"the leader's log is longer":         {lost: 1, since: 10},
 		"the lost entries are in a snapshot": {lost: 300, since: 1, snapshots: true},
+		"the same, in one term":              {lost: 300, since: 1, snapshots: true, sameTerm: true},
 		"the leader sends a later snapshot":  {lost: 10, since: 300, trims: true},
+		"a later snapshot, in one term":      {lost: 10, since: 300, trims: true, sameTerm: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cl := found(t, 3)
-			a, b, c := cl.nodes[0], cl.nodes[1], cl.nodes[2]
+			a, rest := cl.roles()
+			b, c := rest[0], rest[1]
+			if tc.sameTerm { // each side then elects a successor
+				a, c = c, a
+			}
 			b.crash()
 			old := b.copyFolder()
 			c.crash()
@@ -40,11 +48,11 @@ func TestAServerThatTheLeaderContradictsStops(t *testing.T) {
 			for i := range tc.since {
 				b.assigns(fmt.Sprint("since-", i), i)
 			}
-			for _, n := range []*node{b, c} {
-				if ready(n); tc.trims {
-					if err := n.snapshot(0); err != nil {
-						t.Fatal(err)
-					}
+			if tc.trims {
+				ready(b, c)
+				err := errors.Join(b.snapshot(0), c.snapshot(0))
+				if _, moved := b.Transfer(t.Context(), ""); err != nil || moved != nil { // the first leader has entries ready for a
+					t.Fatal(err, moved)
 				}
 			}
 
