@@ -149,15 +149,16 @@ func (l *load) checkCoverage() (err error) {
 	return err
 }
 
-// finish stops the load, once that has seen enough for so many faults. On a busy
-// machine that takes longer.
+// finish stops the load, once that has seen every kind of answer. It does not wait for
+// their number, which a cluster with no faults would always reach.
 func (l *load) finish(faults int64) {
 	if !l.t.Failed() {
-		testcluster.Eventually(l.t, "the run to be thick enough to prove anything", func() error {
-			return errors.Join(l.checkCoverage(), l.checkVolume(faults))
-		})
+		testcluster.Eventually(l.t, "the run to be thick enough to prove anything", l.checkCoverage)
 	}
 	l.stop()
+	if err := l.checkVolume(faults); err != nil {
+		l.t.Errorf("too thin to prove anything: %v", err)
+	}
 }
 
 func (l *load) check() {
