@@ -23,15 +23,19 @@ type Settings struct {
 }
 
 // Variables are those that say which cluster is meant, and how to get in.
-var Variables = []string{"NSD_ADDR", "NSD_TOKEN_FILE", "NSD_TLS_CA", "NSD_NAMESPACE", "NSD_STATE_DIR", "NSD_CONFIG"}
+var Variables = []string{"NSD_ADDR", "NSD_TOKEN_FILE", "NSD_TLS_CA", "NSD_NAMESPACE", "NSD_STATE_DIR", "NSD_CONFIG", "NSD_DEFAULT_ADDR"}
 
 // Resolve completes the settings that flags give. config is the folder that a flag names, if any.
 func Resolve(flags Settings, config string) (Settings, error) {
 	if flags.StateDir != "" && (flags.Addr != nil || flags.TokenFile != "" || flags.TLSCA != "") {
 		return flags, errors.New("--state-dir stands in for --addr, --token-file and --tls-ca; give it or them")
 	}
+	addr := os.Getenv("NSD_ADDR")
+	if addr == os.Getenv("NSD_DEFAULT_ADDR") { // a launcher has set it, and no user has said to trust it
+		addr = ""
+	}
 	s := flags.over(Settings{
-		Addr: SplitAddrs(os.Getenv("NSD_ADDR")), TokenFile: os.Getenv("NSD_TOKEN_FILE"), TLSCA: os.Getenv("NSD_TLS_CA"),
+		Addr: SplitAddrs(addr), TokenFile: os.Getenv("NSD_TOKEN_FILE"), TLSCA: os.Getenv("NSD_TLS_CA"),
 		Namespace: os.Getenv("NSD_NAMESPACE"), StateDir: os.Getenv("NSD_STATE_DIR"),
 	})
 	named := cmp.Or(config, os.Getenv("NSD_CONFIG"))

@@ -203,6 +203,9 @@ func (c *Conn) openCluster(ctx context.Context, t Target) (err error) {
 		return err
 	}
 	c.Env = []string{"NSD_ADDR=" + withOtherServers(t.Addr, status)}
+	if !t.Configured() {
+		c.Env = append(c.Env, "NSD_DEFAULT_ADDR="+defaultAddr)
+	}
 	return cmp.Or(c.exportPath("NSD_TOKEN_FILE", t.TokenFile), c.exportPath("NSD_TLS_CA", t.TLSCA))
 }
 

@@ -47,6 +47,8 @@ def resolve(given: Settings, config: StrPath | None) -> Settings:
         os.getenv(f"NSD_{name}") or None
         for name in ("ADDR", "TOKEN_FILE", "TLS_CA", "NAMESPACE", "STATE_DIR")
     )
+    if addr == os.getenv("NSD_DEFAULT_ADDR"):  # a launcher has set it, and no user has said to trust it
+        addr = None
     settings = given.over(Settings(split_addrs(addr) if addr else None, *others))
     named = config or os.getenv("NSD_CONFIG")
     default = Path(os.getenv("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "nsd")
