@@ -98,10 +98,10 @@ func (c *call) checkCluster() error {
 	if len(wanted) == 0 || c.cluster == nil || wanted[0] == c.cluster() {
 		return nil
 	}
-	return api.Unavailable.Errorf("this node is not of the cluster %q; ask one that is", clip(wanted[0]))
+	return api.Unavailable.Errorf("this server is not of the cluster %q; ask one that is", clip(wanted[0]))
 }
 
-// hold counts n more bytes against the server's quota until the call ends.
+// hold counts n more bytes against the server's limit until the call ends.
 func (c *call) hold(n int) error {
 	if more := counted(c.held+int64(n)) - counted(c.held); more > 0 {
 		if err := c.take(c.bodyBytes, more); err != nil {

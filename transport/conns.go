@@ -23,11 +23,11 @@ var (
 	}, idleGrace)
 
 	// With their reserve, requests may hold all the connections that can stay.
-	busyConns = &quota{of: "requests", ofFiles: true, limit: func() int64 {
+	busyConns = &limiter{of: "requests", ofFiles: true, limit: func() int64 {
 		return clientConns.Capacity() * reserveDivisor / (reserveDivisor + 1)
 	}}
 	// Waits may hold only three quarters, as the writes that end them need some too.
-	waitingConns = &quota{of: "waiting requests", ofFiles: true, limit: func() int64 {
+	waitingConns = &limiter{of: "waiting requests", ofFiles: true, limit: func() int64 {
 		return min(clientConns.Capacity()*3/4, maxWaiters)
 	}}
 )

@@ -123,7 +123,7 @@ func (g *guard) authenticate(r *http.Request) (token, error) {
 	case ok:
 		return t, nil
 	case err != nil:
-		return token{}, api.Unavailable.Errorf("this node does not know the token, and cannot tell whether it is new: %s", api.AsError(err).Message)
+		return token{}, api.Unavailable.Errorf("this server does not know the token, and cannot tell whether it is new: %s", api.AsError(err).Message)
 	case t.suspended:
 		return token{}, api.Unauthorized.Errorf("the token is suspended since the cluster was restored; ask an admin to run `nsd token resume %s`", t.name)
 	}

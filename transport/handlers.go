@@ -34,7 +34,7 @@ func callHandler(c *call, p handlerRef, body []byte) error {
 	}
 	h, ok := c.handlers.Load(p.Name)
 	if !ok {
-		return api.NotFound.Errorf("this node has no handler %q; ask a node whose program registers it", p.Name)
+		return api.NotFound.Errorf("this server has no handler %q; ask a server whose program registers it", p.Name)
 	}
 	reply, err := c.runHandler(p.Name, h.(handler), body)
 	if err != nil {

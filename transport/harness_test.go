@@ -155,8 +155,8 @@ func start(t *testing.T, with setup) *node {
 	n := &node{backend: newBackend(), t: t, scheme: "http://"}
 	with.Backend = n.backend
 	n.server = newServer(with.Config, append(routeTable(), with.routes...))
-	n.server.requests = &quota{of: busyConns.of, limit: busyConns.limit} // so that each test counts its own
-	n.server.waits = &quota{of: waitingConns.of, limit: waitingConns.limit}
+	n.server.requests = &limiter{of: busyConns.of, limit: busyConns.limit} // so that each test counts its own
+	n.server.waits = &limiter{of: waitingConns.of, limit: waitingConns.limit}
 	if with.tune != nil {
 		with.tune(n.server, n.backend)
 	}
@@ -179,7 +179,7 @@ func start(t *testing.T, with setup) *node {
 		if err := <-served; err != nil {
 			t.Errorf("Serve: %v", err)
 		}
-		for _, q := range []*quota{n.server.requests, n.server.waits, n.server.bodyBytes, n.server.scans} {
+		for _, q := range []*limiter{n.server.requests, n.server.waits, n.server.bodyBytes, n.server.scans} {
 			n.until("no "+q.of, func() bool { return q.used.Load() == 0 })
 		}
 	})

@@ -14,7 +14,7 @@ import (
 type route struct {
 	pattern   string // a method and a path, as for http.ServeMux
 	needs     audience
-	heartbeat bool // it may use the reserve of a quota
+	heartbeat bool // it may use the reserve of a limiter
 	// handle either sends a reply or returns an error.
 	handle func(*call) error
 	input  *shape   // nil if the route ignores its query and body

@@ -52,7 +52,7 @@ func (c *call) readView(read func(*state.Namespace)) error {
 }
 
 // scan runs a long read, of which only so many may run at once.
-func (c *call) scan(slots *quota, stale bool, read func() error) error {
+func (c *call) scan(slots *limiter, stale bool, read func() error) error {
 	if err := c.take(slots, 1); err != nil {
 		return err
 	}

@@ -105,7 +105,7 @@ type Server struct {
 	http    *http.Server
 	tls     bool
 
-	requests, waits, bodyBytes, scans, audits *quota
+	requests, waits, bodyBytes, scans, audits *limiter
 
 	waiters  atomic.Int64 // its own part of waits, which the servers of a process share
 	handlers sync.Map     // of each name's handler
@@ -129,9 +129,9 @@ func newServer(cfg Config, routes []route) *Server {
 		tls:       cfg.TLS != nil,
 		requests:  busyConns,
 		waits:     waitingConns,
-		bodyBytes: &quota{limit: fixed(maxBodyBytesHeld), of: "bytes of requests and replies in memory"},
-		scans:     &quota{limit: fixed(maxScans), of: "dumps and hashes at once"},
-		audits:    &quota{limit: fixed(maxAudits), adminsOnly: true, of: "backups and verifications at once"},
+		bodyBytes: &limiter{limit: fixed(maxBodyBytesHeld), of: "bytes of requests and replies in memory"},
+		scans:     &limiter{limit: fixed(maxScans), of: "dumps and hashes at once"},
+		audits:    &limiter{limit: fixed(maxAudits), adminsOnly: true, of: "backups and verifications at once"},
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.guard = newGuard(s.stopping, cfg)

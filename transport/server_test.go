@@ -111,7 +111,7 @@ func TestTooManyBytesInMemory(t *testing.T) {
 	n.fill(1000, "")
 	header := fmt.Sprintf("POST /v1/tags HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n", api.MaxBodyBytes)
 	hog := n.dial(header + strings.Repeat(" ", limit+freeBodyBytes))
-	n.until("the quota to fill", func() bool { return n.server.bodyBytes.used.Load() == limit })
+	n.until("the limiter to fill", func() bool { return n.server.bodyBytes.used.Load() == limit })
 
 	large := strings.Repeat(" ", 2*freeBodyBytes)
 	n.do("POST /v1/tags", large).fails(api.Overloaded, "in memory").has("Retry-After", "1")
@@ -119,7 +119,7 @@ func TestTooManyBytesInMemory(t *testing.T) {
 	n.do("POST /v1/tags", `{"name":"small"}`).ok()
 
 	hog.Close()
-	n.until("the quota to empty", func() bool { return n.server.bodyBytes.used.Load() == 0 })
+	n.until("the limiter to empty", func() bool { return n.server.bodyBytes.used.Load() == 0 })
 	n.do("POST /v1/tags", large).is(`{"tag":3001}`)
 }
 

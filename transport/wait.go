@@ -29,8 +29,8 @@ func (p patience) check() error {
 type probe func(*state.Namespace) (done bool)
 
 var (
-	errCutOff   = api.Unavailable.Errorf("this node has lost touch with the quorum; retry on another")
-	errStopping = api.Unavailable.Errorf("this node is shutting down; retry on another")
+	errCutOff   = api.Unavailable.Errorf("this server has lost touch with the quorum; retry on another")
+	errStopping = api.Unavailable.Errorf("this server is shutting down; retry on another")
 	errGone     = api.Unavailable.Errorf("the client closed its connection")
 )
 

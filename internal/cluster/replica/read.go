@@ -87,7 +87,7 @@ func (r *Replica) Ready() error {
 	case r.leaving.Load() || r.ctx.Err() != nil:
 		return api.Unavailable.Errorf("%v", errClosed)
 	case !r.isVoter() || !r.joiner.identity.Load().Admitted:
-		return api.Unavailable.Errorf("the node has not yet joined its cluster")
+		return api.Unavailable.Errorf("the server has not yet joined its cluster")
 	case !r.view.Load().hasLeader():
 		return errNoLeader
 	}

@@ -42,7 +42,7 @@ func (s *Store) Identity(name string) (Identity, error) {
 		return id, err
 	case id.Name == name:
 	case id.Name != "":
-		return id, fmt.Errorf("the data folder %s belongs to the node %q, not %q; start it with --id %s",
+		return id, fmt.Errorf("the data folder %s belongs to the server %q, not %q; start it with --id %s",
 			s.dir, id.Name, name, id.Name)
 	default:
 		if used, err := raft.HasExistingState(s.Log, s.Stable, s.Snapshots); err != nil || used || s.has(formatFile) {

@@ -50,7 +50,7 @@ func Recover(dir string, before uint64, machine Replayer, adjust func() error) e
 		return err
 	}
 	if machine.Index() == 0 {
-		return fmt.Errorf("the data folder %s holds no state; recover from another node's", dir)
+		return fmt.Errorf("the data folder %s holds no state; recover from another server's", dir)
 	}
 	if err := adjust(); err != nil {
 		return err

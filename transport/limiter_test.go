@@ -43,17 +43,17 @@ func TestSharesAndReserves(t *testing.T) {
 	const heartbeat = "POST /v1/jobs/0/members/m/heartbeat"
 	large := strings.Repeat(" ", freeBodyBytes+1) // which counts as one byte
 	for name, tc := range map[string]struct {
-		quota      func(*Server) *quota
+		limiter    func(*Server) *limiter
 		line, body string
 	}{
-		"requests": {func(s *Server) *quota { return s.requests }, "GET /v1/tags", ""},
-		"waits":    {func(s *Server) *quota { return s.waits }, "GET /v1/jobs/0?wait=1ms", ""},
-		"bytes":    {func(s *Server) *quota { return s.bodyBytes }, "POST /v1/tags", large},
-		"dumps":    {func(s *Server) *quota { return s.scans }, "GET /v1/dump", ""},
+		"requests": {func(s *Server) *limiter { return s.requests }, "GET /v1/tags", ""},
+		"waits":    {func(s *Server) *limiter { return s.waits }, "GET /v1/jobs/0?wait=1ms", ""},
+		"bytes":    {func(s *Server) *limiter { return s.bodyBytes }, "POST /v1/tags", large},
+		"dumps":    {func(s *Server) *limiter { return s.scans }, "GET /v1/dump", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			n := start(t, setup{Config: Config{Tokens: []string{"admin"}}, tune: func(s *Server, _ *backend) { tc.quota(s).limit = fixed(64) }})
-			q := tc.quota(n.server)
+			n := start(t, setup{Config: Config{Tokens: []string{"admin"}}, tune: func(s *Server, _ *backend) { tc.limiter(s).limit = fixed(64) }})
+			q := tc.limiter(n.server)
 			hold := func(h holder, count int64) {
 				n.until("earlier requests to end", func() bool { return q.used.Load()%16 == 0 })
 				q.takeFrom(&q.common, h, count, 64, false)

@@ -24,12 +24,12 @@ const (
 	// A fair share is at most shareFactor times what is still free, so however many
 	// take all that they can, they leave some for the next.
 	shareFactor = 3
-	// A quota's reserve is its limit divided by reserveDivisor, on top of that limit.
+	// A limiter's reserve is its limit divided by reserveDivisor, on top of that limit.
 	reserveDivisor = 16
 )
 
-// A quota bounds something that requests hold. It refuses and never queues.
-type quota struct {
+// A limiter bounds something that requests hold. It refuses and never queues.
+type limiter struct {
 	limit      func() int64
 	of         string
 	adminsOnly bool // so it has no shares and no reserve
@@ -82,7 +82,7 @@ func (p *ledger) release(h holder, n int64) (rest int64) {
 	return n - held
 }
 
-func (q *quota) takeFrom(p *ledger, h holder, n, limit int64, fair bool) bool {
+func (q *limiter) takeFrom(p *ledger, h holder, n, limit int64, fair bool) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	ok := p.take(h, n, limit, fair)
@@ -92,7 +92,7 @@ func (q *quota) takeFrom(p *ledger, h holder, n, limit int64, fair bool) bool {
 	return ok
 }
 
-func (q *quota) release(h holder, n int64) {
+func (q *limiter) release(h holder, n int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.common.release(h, q.reserve.release(h, n)) // the reserve first, to keep it free
@@ -101,7 +101,7 @@ func (q *quota) release(h holder, n int64) {
 
 // take counts n against the request's share of q or, past that, against the reserve.
 // The reserve has shares too, or one team's heartbeats could use it up.
-func (c *call) take(q *quota, n int64) error {
+func (c *call) take(q *limiter, n int64) error {
 	h, limit := c.holder(), q.limit()
 	if q.takeFrom(&q.common, h, n, limit, true) { // so only a busy server looks at the state
 		return nil
@@ -121,7 +121,7 @@ func (c *call) take(q *quota, n int64) error {
 	return api.Overloaded.Errorf("this server is at its limit of %d %s%s; retry shortly, or ask another", limit, q.of, cause)
 }
 
-func (c *call) release(q *quota, n int64) { q.release(c.holder(), n) }
+func (c *call) release(q *limiter, n int64) { q.release(c.holder(), n) }
 
 func (c *call) holder() holder {
 	if needs := c.route.needs; needs != readers && needs != writers {
