@@ -23,6 +23,9 @@ func TestASickNodeStaysOutUntilItIsWell(t *testing.T) {
 	r.makeSick()
 	b := r.nodes(flags+checked, trainer, "b")[0]
 	b.says("stays out while its health check fails: exit status 4: GPU 3 is gone")
+	sweep := r.start("submit --job j x") // though no node has joined
+	sweep.exits(1)
+	sweep.says("holds a job of nsd run")
 	a := r.nodes(flags, trainer, "a")[0]
 	formed(1, 0, a)
 	r.heal()

@@ -15,8 +15,11 @@ import (
 // RetryPause is the time between two tries of a call.
 const RetryPause = 200 * time.Millisecond
 
-// CommandKey is where a job's metadata holds a digest of the first node's command. So it also marks a job as no sweep.
+// CommandKey is where a job's metadata holds a digest of the first node's command.
 const CommandKey = "nsd/command"
+
+// LaunchedKey marks a job as a launcher's, and so as no sweep, before any node has joined it.
+const LaunchedKey = "nsd/launched"
 
 // A Notef tells the user something, and does not block.
 type Notef func(format string, args ...any)

@@ -91,7 +91,10 @@ func (j *job) find(ctx context.Context, renew bool) (api.Job, error) {
 	full.RejoinMs = new(max(api.DefaultRejoinMs, (max(j.spec.Grace, j.spec.FailureGrace) + rejoinMargin).Milliseconds()))
 	found, err := j.client.CreateJob(ctx, full)
 	if errors.Is(err, api.Conflict) {
-		return j.client.CreateJob(ctx, given) // a default must not disagree with a job that exists
+		found, err = j.client.CreateJob(ctx, given) // a default must not disagree with a job that exists
+	}
+	if err == nil && found.Alive == 0 {
+		_, _ = j.client.JobMeta(found.Job).Create(ctx, launch.LaunchedKey, nil) // another node may have been first
 	}
 	return found, err
 }
