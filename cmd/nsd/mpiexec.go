@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -30,16 +31,21 @@ Example:
 
 	nsd mpiexec -n 4 ./hello
 
-Options:
-  -n N, -np N         How many ranks run the program. Default: one for each slot.
-  -ppn K              How many ranks run on each host.
-  -hosts A,B          The hosts to start them on, with ssh. A:4 has 4 slots. Default: Slurm's, or this one.
-  -f FILE             A file that lists the hosts.
-  -wdir DIR           The folder in which the program starts.
-  -genv NAME VALUE    Set a variable for all programs.
-  -env NAME VALUE     Set a variable for this program.
-  -l                  Start each line of output with its rank.
-  --standalone        Run on this machine, with no cluster.
+Options, as Hydra and Open MPI's mpirun have them:
+  -n N, -np N                   How many ranks run the program. Default: one for each slot.
+  -ppn K, -N K                  How many ranks run on each host.
+  -host A,B                     The hosts, reached with ssh. A:4 has 4 slots. Default: the scheduler's, or this one.
+  -f FILE, -hostfile FILE       A file that lists the hosts.
+  -wdir DIR                     The folder in which the program starts.
+  -genv NAME VALUE, -x NAME=V   Set a variable for all programs; -env sets it for one.
+  -genvlist A,B, -genvnone      Pass on only these variables, or none.
+  --mca NAME VALUE              Set a parameter of Open MPI.
+  -bind-to core|socket|numa     Bind each rank. Default: none.
+  --map-by slot:PE=N            Bind each rank to N cores.
+  -l, --tag-output              Start each line of output with its rank.
+  --timeout SECONDS             Fail the job after this long ($MPIEXEC_TIMEOUT).
+  -configfile FILE              Read the programs and their options from a file, one on each line.
+  --standalone                  Run on this machine, with no cluster.
 
 It also takes the flags of nsd run (see nsd run --help), before the program.
 `
@@ -55,7 +61,7 @@ func withLinkName(argv []string) []string {
 func (c *mpiexecCmd) Run(ctx context.Context, out *printer) error {
 	var cmd runCmd
 	parser := kong.Must(&cmd, kong.Name("nsd mpiexec"), kong.BindTo(ctx, (*context.Context)(nil)), exactValues(), frameworkNames)
-	line, err := mpiexec.Parse(c.Words, func(name string) (takesValue, exists bool) {
+	line, err := mpiexec.Parse(c.Words, os.Environ(), func(name string) (takesValue, exists bool) {
 		flag := flagNamed(parser.Model.Node, "--"+name)
 		return flag != nil && !flag.IsBool(), flag != nil
 	})
@@ -75,6 +81,9 @@ func (c *mpiexecCmd) Run(ctx context.Context, out *printer) error {
 	}
 	if err != nil {
 		return usageError{fmt.Errorf("%w (see nsd mpiexec --help)", err)}
+	}
+	for _, note := range line.Notes {
+		notef("nsd: warning: %s", note)
 	}
 	err = command.Run(out)
 	if outcome, ok := errors.AsType[*run.Outcome](err); ok {

@@ -31,7 +31,7 @@ type runCmd struct {
 	FailureGrace *time.Duration `placeholder:"D" help:"The same after a failure, when peers may be stuck in a collective. Default: --grace."`
 	TimeLimit    time.Duration  `placeholder:"D" help:"Fail the job after this long. Default: no limit."`
 	JoinTimeout  time.Duration  `default:"10m" help:"How long to wait for the job to form."`
-	Framework    string         `enum:"${frameworks}" default:"torch" placeholder:"NAME" help:"Add the variables of jax or mindspore to those of torch, or with mpi serve PMI to MPICH."`
+	Framework    string         `enum:"${frameworks}" default:"torch" placeholder:"NAME" help:"Add the variables of jax or mindspore to those of torch, or with mpi run an MPI program."`
 	MasterPort   uint16         `placeholder:"P" help:"MASTER_PORT, should this node get rank 0. Default: a free port."`
 	StallTimeout time.Duration  `placeholder:"D" help:"Fail a generation when no rank has written output or touched $$NSD_PROGRESS_FILE for this long."`
 	HealthCheck  string         `placeholder:"PROGRAM" help:"Run this before each generation, and keep the node out while it fails."`

@@ -132,7 +132,11 @@ func TestMPIThroughSSH(t *testing.T) {
 	f.write("ranks.c", read("../mpi/testdata/ranks.c"))
 	login.run(mpicc, "-o", "ranks", "ranks.c", "-Wl,-rpath,"+filepath.Dir(mpicc)+"/../lib").exits(0)
 	mpiexec := func(words string, more ...string) *proc {
-		return login.run(append(append([]string{nsd, "mpiexec", "--rsh", "ssh -F ssh_config"}, strings.Fields(words)...), more...)...)
+		line := []string{nsd, "mpiexec"}
+		if !strings.Contains(words, "--rsh") {
+			line = append(line, "--rsh", "ssh -F ssh_config")
+		}
+		return login.run(append(append(line, strings.Fields(words)...), more...)...)
 	}
 
 	p := mpiexec("-hosts a:2,b sh -c", `echo "$(hostname) $0"; exec ./ranks`, `'x' "$y"`)

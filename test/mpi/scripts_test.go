@@ -67,15 +67,17 @@ func TestCommandLine(t *testing.T) {
 	})
 	f.run("mistakes", func(f *fixture) {
 		for line, want := range map[string]string{
-			"":                              "give a program",
-			"-n 2 true :":                   "give a program",
-			"-n":                            "-n needs a value",
-			"-n 0 true":                     "1 or more",
-			"-n 70000 true":                 "at most 65535",
-			"-bind-to core true":            "unknown option -bind-to",
-			"--nodes 2 -n 2 true":           "--nodes needs --job",
-			"--job j --nodes 2 -n 3 true":   "cannot be shared evenly",
-			"--job j --nodes 1:2 -n 2 true": "cannot be shared evenly",
+			"":                               "give a program",
+			"-n 2 true :":                    "give a program",
+			"-n":                             "-n needs a value",
+			"-n 0 true":                      "1 or more",
+			"-n 70000 true":                  "at most 65535",
+			"-bind-to l2cache true":          "nsd lacks -bind-to l2cache",
+			"--map-by node -H a,b -n 3 true": "nsd lacks --map-by node",
+			"-H a --standalone true":         "can't be used together",
+			"--nodes 2 -n 2 true":            "--nodes needs --job",
+			"--job j --nodes 2 -n 3 true":    "cannot be shared evenly",
+			"--job j --nodes 1:2 -n 2 true":  "cannot be shared evenly",
 		} {
 			f.nsd("mpiexec "+line).fails(2, want)
 		}

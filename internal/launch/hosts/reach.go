@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -32,7 +33,7 @@ type Shell string
 
 // command lets sh split the shell into words, so that it may have options and quotes.
 func (s Shell) command(h Host, program string, args ...string) *exec.Cmd {
-	if s == "" && h.Name == "localhost" {
+	if s == "" && isThisHost(h.Name) {
 		return exec.Command(program, args...)
 	}
 	shell := cmp.Or(s, "ssh")
@@ -41,6 +42,13 @@ func (s Shell) command(h Host, program string, args ...string) *exec.Cmd {
 	}
 	remote := "'" + strings.ReplaceAll(program, "'", `'\''`) + "' " + strings.Join(args, " ")
 	return exec.Command("/bin/sh", "-c", fmt.Sprintf(`exec %s "$@"`, shell), "sh", h.Name, remote)
+}
+
+// isThisHost spares a login that a scheduler's node may not allow.
+func isThisHost(name string) bool {
+	own, _ := os.Hostname()
+	short, _, _ := strings.Cut(own, ".")
+	return name == "localhost" || name == own || name == short
 }
 
 func (s Shell) name() string { return append(strings.Fields(string(s)), "ssh")[0] }

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/nsd/nsd/internal/launch/proc"
@@ -13,6 +14,16 @@ type Program struct {
 	Dir   string
 	Env   map[string]string
 	Path  string // folders in which to look for it first
+	// Inherits, unless it is nil, names the launcher's variables that it gets.
+	Inherits []string
+}
+
+// machineVariable matches those that a login on the node would have, or that keep a rank off others' GPUs.
+var machineVariable = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|SHELL|PWD|TMPDIR|\w+_VISIBLE_DEVICES)$`)
+
+// Gets reports whether the program inherits one of the launcher's variables.
+func (p Program) Gets(name string) bool {
+	return p.Inherits == nil || slices.Contains(p.Inherits, name) || machineVariable.MatchString(name)
 }
 
 // Command finds the program in the PATH that its ranks get, as Hydra does.

@@ -58,7 +58,7 @@ func (p Program) inheritedBy(child Program) Program {
 	env := map[string]string{}
 	maps.Copy(env, p.Env)
 	maps.Copy(env, child.Env)
-	child.Dir, child.Env = proc.Resolve(p.Dir, child.Dir), env
+	child.Dir, child.Env, child.Inherits = proc.Resolve(p.Dir, child.Dir), env, p.Inherits
 	return child
 }
 

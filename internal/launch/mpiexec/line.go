@@ -1,4 +1,5 @@
-// Package mpiexec translates the command line of mpiexec into that of nsd run.
+// Package mpiexec translates the command line and the environment of mpiexec, as Hydra and
+// Open MPI have them, into the flags of nsd run. What it cannot translate, it refuses by name.
 package mpiexec
 
 import (
@@ -9,11 +10,11 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/nsd/nsd/internal/launch/mpi"
 	"github.com/nsd/nsd/internal/launch/run"
+	"github.com/nsd/nsd/internal/lines"
 )
 
 // These stand for options that ask for no job.
@@ -22,60 +23,76 @@ var (
 	ErrWantsVersion = errors.New("version")
 )
 
-// aliases are options that stand for a flag of nsd run.
-var aliases = map[string]string{
-	"ppn": "procs-per-node", "host": "hosts", "f": "hostfile", "machinefile": "hostfile", "l": "prefix", "prepend-rank": "prefix",
-}
+const (
+	// endOfLine is among the words of a file. No argument can hold it.
+	endOfLine    = "\x00"
+	maxLineBytes = 128 << 10
+	maxFileWords = 1 << 18
+)
 
 // A Line is mpiexec's command line, parsed.
 type Line struct {
 	run.MPIExec
-	flags []string        // of nsd run
-	Given map[string]bool // their names
-	env   map[string]string
+	Notes []string // for the user
 
+	job   settings          // those named like a flag of nsd run become that flag
+	env   map[string]string // for all programs
+	parts []*part
+
+	environ map[string]string
 	runFlag FlagFinder
 	rest    []string // the words that have yet to be read
+	file    []string // those of -configfile, which come after them
+	source  string   // the option or the variable that is being applied
+	weak    bool     // it is a variable, which gives way to an option
 }
+
+// A part is a program, with the options that are its own.
+type part struct {
+	mpi.Program
+	own   settings
+	hosts []string
+}
+
+// settings are what options have said. Options that mean the same share a name here.
+type settings map[string]setting
+
+type setting struct{ value, source string }
 
 // A FlagFinder knows the flags of nsd run, by their names.
 type FlagFinder func(name string) (takesValue, exists bool)
 
 // Parse reads options, a program and its arguments, and the same again after
 // each colon. Like other mpiexecs, it takes an option with one dash or two.
-func Parse(words []string, runFlag FlagFinder) (*Line, error) {
-	l := &Line{Given: map[string]bool{}, env: map[string]string{}, runFlag: runFlag, rest: words}
+func Parse(words, environ []string, runFlag FlagFinder) (*Line, error) {
+	l := &Line{job: settings{}, env: map[string]string{}, environ: map[string]string{}, runFlag: runFlag, rest: words}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		l.environ[name] = value
+	}
 	for more := true; more; {
-		p := mpi.Program{Env: map[string]string{}}
-		for len(l.rest) > 0 && strings.HasPrefix(l.rest[0], "-") {
-			word := l.take()
-			if word == "--" {
-				break
-			}
-			if err := l.option(word, &p); err != nil {
-				return nil, err
-			}
+		if err := l.readPart(); err != nil {
+			return nil, err
 		}
-		for len(l.rest) > 0 && l.rest[0] != ":" {
-			p.Args = append(p.Args, l.take())
-		}
-		if len(p.Args) == 0 {
-			return nil, errors.New("give a program to run")
-		}
-		l.Programs = append(l.Programs, p)
-		if more = len(l.rest) > 0; more {
-			l.take()
+		more = l.skip(":") && l.peek() != endOfLine
+		for l.skip(endOfLine) {
+			more = len(l.rest) > 0
 		}
 	}
-	for i := range l.Programs {
-		p, env := &l.Programs[i], maps.Clone(l.env)
-		maps.Copy(env, p.Env)
-		p.Env, p.Dir = env, cmp.Or(p.Dir, l.Programs[0].Dir)
-		if len(l.Programs) > 1 {
-			p.Ranks = max(p.Ranks, 1)
+	for _, step := range []func() error{l.settleHosts, l.applyEnvironment, l.settleShell, l.settleBinding} {
+		if err := step(); err != nil {
+			return nil, err
 		}
 	}
+	l.settlePrograms()
 	return l, nil
+}
+
+func (l *Line) peek() string {
+	if len(l.rest) == 0 {
+		return ""
+	}
+	return l.rest[0]
 }
 
 func (l *Line) take() (word string) {
@@ -83,65 +100,140 @@ func (l *Line) take() (word string) {
 	return word
 }
 
-func (l *Line) option(word string, p *mpi.Program) (err error) {
-	name, attached, hasValue := strings.Cut(strings.TrimPrefix(word[1:], "-"), "=")
-	value := func() string {
-		switch {
-		case hasValue:
-			hasValue = false
-			return attached
-		case len(l.rest) == 0:
-			err = fmt.Errorf("%s needs a value", word)
-			return ""
-		}
-		return l.take()
+func (l *Line) skip(word string) bool {
+	found := l.peek() == word
+	if found {
+		l.take()
 	}
-	switch name {
-	case "h", "help":
-		return ErrWantsHelp
-	case "version":
-		return ErrWantsVersion
-	case "n", "np":
-		text := value()
-		n, bad := strconv.ParseUint(text, 10, 31)
-		if p.Ranks = int(n); err == nil && (bad != nil || n == 0) {
-			return fmt.Errorf("%s takes a number of ranks, 1 or more, and not %q", word, text)
+	return found
+}
+
+// part returns the one that is being read.
+func (l *Line) part() *part { return l.parts[len(l.parts)-1] }
+
+func (l *Line) readPart() error {
+	p := &part{Program: mpi.Program{Env: map[string]string{}}, own: settings{}}
+	l.parts = append(l.parts, p)
+	for !l.skip("--") {
+		if len(l.rest) == 0 {
+			l.rest, l.file = l.file, nil
 		}
-	case "wdir":
-		p.Dir = value()
-	case "genv", "env":
-		variable, text, whole := strings.Cut(value(), "=")
-		if !whole {
-			text = value()
+		if l.skip(endOfLine) { // a line may have only options
+			continue
+		} else if !strings.HasPrefix(l.peek(), "-") {
+			break
+		} else if err := l.readOption(); err != nil {
+			return err
 		}
-		if variable == "" {
-			return fmt.Errorf("%s takes NAME VALUE", word)
+	}
+	for len(l.rest) > 0 && l.peek() != ":" && l.peek() != endOfLine {
+		p.Args = append(p.Args, l.take())
+	}
+	switch {
+	case len(p.Args) == 0:
+		return errors.New("give a program to run")
+	case l.file != nil:
+		return fmt.Errorf("%s has the programs, and %.100q follows it", l.job["configfile"].source, p.Args[0])
+	}
+	return nil
+}
+
+func (l *Line) readOption() (err error) {
+	word, value, hasValue := strings.Cut(l.take(), "=")
+	name := strings.TrimPrefix(word[1:], "-")
+	l.source = word
+	o, known := l.lookUp(name, value, hasValue)
+	switch {
+	case !known:
+		return fmt.Errorf("nsd lacks the option %.100s", word)
+	case hasValue && !o.takesValue:
+		return fmt.Errorf("%s takes no value", word)
+	case !hasValue && o.takesValue:
+		if value, err = l.takeValue(); err != nil {
+			return err
 		}
-		if name == "genv" {
-			l.env[variable] = text
-		} else {
-			p.Env[variable] = text
-		}
+	}
+	return o.apply(l, value)
+}
+
+func (l *Line) takeValue() (string, error) {
+	if len(l.rest) == 0 || l.peek() == endOfLine {
+		return "", fmt.Errorf("%s needs a value", l.source)
+	}
+	return l.take(), nil
+}
+
+// set records a setting. One that is given again must agree.
+func (l *Line) set(in settings, name, value string) error {
+	switch earlier, given := in[name]; {
+	case !given:
+		in[name] = setting{value, l.source}
+	case earlier.value == value || l.weak:
+	case earlier.source == l.source:
+		return fmt.Errorf("%s is given twice, with %.100q and with %.100q; give it once", l.source, earlier.value, value)
 	default:
-		flag := cmp.Or(aliases[name], name)
-		takesValue, exists := l.runFlag(flag)
-		if !exists || flag == "framework" {
-			return fmt.Errorf("unknown option %s", word)
-		}
-		text := "--" + flag
-		if hasValue || takesValue {
-			text += "=" + value()
-		}
-		l.flags, l.Given[flag] = append(l.flags, text), true
-		l.Label = l.Label || aliases[name] == "prefix"
+		return fmt.Errorf("%s and %s disagree; give one of them", earlier.source, l.source)
 	}
-	return err
+	return nil
+}
+
+// given reports whether any of these settings of the job was made.
+func (l *Line) given(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return l.job[name].source != "" })
+}
+
+// readConfigFile reads a program from each line. Words end at white space, with no quoting, as under other launchers.
+func (l *Line) readConfigFile(path string) error {
+	if l.given("configfile") {
+		return fmt.Errorf("%s is given twice; give it once", l.source)
+	}
+	l.job["configfile"], l.file = setting{path, l.source}, []string{endOfLine}
+	err := lines.Read(path, maxLineBytes, func(line string) error {
+		words := strings.Fields(line)
+		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
+			words = words[:comment]
+		}
+		if l.file = append(append(l.file, words...), endOfLine); len(l.file) > maxFileWords {
+			return fmt.Errorf("there are more than %d words", maxFileWords)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", l.source, err)
+	}
+	return nil
+}
+
+// settlePrograms gives each program what is meant for all.
+func (l *Line) settlePrograms() {
+	for _, p := range l.parts {
+		env := maps.Clone(l.env)
+		maps.Copy(env, p.Env)
+		l.addInstallation(env)
+		p.Env, p.Path, p.Dir = env, p.own["path"].value, cmp.Or(p.own["wdir"], l.parts[0].own["wdir"]).value
+		if passed := cmp.Or(p.own["envlist"].value, l.job["envlist"].value, allVariables); passed != allVariables {
+			p.Inherits = strings.Split(passed, ",")
+		}
+		if len(l.parts) > 1 {
+			p.Ranks = max(p.Ranks, 1)
+		}
+		l.Programs = append(l.Programs, p.Program)
+	}
+	if l.Label = run.Label(l.job["label"].value); l.Label != "" {
+		l.job["prefix"] = setting{"true", l.job["label"].source}
+	}
+	l.ReportBindings = l.given("report-bindings")
 }
 
 // RunArgs returns the arguments of nsd run. It puts the user's flags after mpiexec's defaults, which they thus replace.
 func (l *Line) RunArgs() []string {
 	program := l.Programs[0].Args
 	name := fmt.Sprintf("%.40s-%s", strings.Trim(fmt.Sprintf("%q", filepath.Base(program[0])), `"`), strings.ToLower(rand.Text()[:8]))
-	defaults := []string{"--job=" + name, "--max-restarts=0"}
-	return slices.Concat(defaults, l.flags, []string{"--framework=mpi", "--"}, program)
+	args := []string{"--job=" + name, "--max-restarts=0"}
+	for _, flag := range slices.Sorted(maps.Keys(l.job)) {
+		if _, exists := l.runFlag(flag); exists {
+			args = append(args, "--"+flag+"="+l.job[flag].value)
+		}
+	}
+	return slices.Concat(args, []string{"--framework=mpi", "--"}, program)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/nsd/nsd/internal/launch/hosts"
 	"github.com/nsd/nsd/internal/launch/mpi"
@@ -17,7 +18,16 @@ type Placement struct {
 }
 
 // Place works out how many of the ranks run on each host, or on this node, from what the flags say.
-func (l *Line) Place(p Placement) (_ Placement, err error) {
+func (l *Line) Place(p Placement) (Placement, error) {
+	p, err := l.share(p)
+	several := p.RanksPerNode > 1 || slices.ContainsFunc(p.Hosts, func(h hosts.Host) bool { return h.Slots > 1 })
+	if err == nil && l.given("round-robin") && (len(p.Hosts) > 1 || p.MaxNodes > 1) && (several || p.Hosts == nil) {
+		err = errRoundRobin // with one host, or one rank on each, the order is the same
+	}
+	return p, err
+}
+
+func (l *Line) share(p Placement) (_ Placement, err error) {
 	ranks, nodes := mpi.CountRanks(l.Programs), int(p.MaxNodes)
 	switch {
 	case nodes == 0 && p.Hosts == nil:
@@ -32,9 +42,9 @@ func (l *Line) Place(p Placement) (_ Placement, err error) {
 		}
 	}
 	switch {
-	case nodes > 1 && !l.Given["job"] && p.Hosts == nil:
+	case nodes > 1 && !l.given("job") && p.Hosts == nil:
 		return p, errors.New("--nodes needs --job, by which the nodes find each other")
-	case ranks == 0 || nodes > 1 && l.Given["procs-per-node"]:
+	case ranks == 0 || nodes > 1 && l.given("procs-per-node"):
 		return p, nil
 	case p.MinNodes != p.MaxNodes || ranks%nodes != 0:
 		return p, fmt.Errorf("%d ranks cannot be shared evenly among the --nodes; give each node its -ppn", ranks)

@@ -28,9 +28,12 @@ const (
 
 // A Command is what to start.
 type Command struct {
-	Name           string // for the user, as in "rank 3"; the program's by default
-	Args           []string
-	Env            []string // on top of the supervisor's
+	Name string // for the user, as in "rank 3"; the program's by default
+	Args []string
+	Env  []string // on top of the supervisor's
+	// Inherits, if set, picks from the launcher's own variables.
+	Inherits       func(name string) bool
+	CPUs           []int // to which it is bound, if any
 	Dir            string
 	Stdin          io.Reader // an *os.File is handed to the child as it is
 	Stdout, Stderr Output

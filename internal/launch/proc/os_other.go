@@ -4,12 +4,16 @@ package proc
 
 import (
 	"os"
+	"os/exec"
 	"syscall"
 )
 
 const fionread = 0x4004667f // as on macOS and the BSDs
 
 func childAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// startOn is never given CPUs here.
+func startOn(_ []int, cmd *exec.Cmd) error { return cmd.Start() }
 
 func executable() (string, error) { return os.Executable() }
 

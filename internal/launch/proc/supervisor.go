@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -72,14 +73,18 @@ func (s *Supervisor) Start(c Command) (*Child, error) {
 	s.addLogs(&c)
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Dir, cmd.SysProcAttr = c.Dir, childAttr()
+	inherited := slices.DeleteFunc(cmd.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return c.Inherits != nil && !c.Inherits(name)
+	})
 	// Of two values the later counts. Python would hold lines back, and lose them when it is stopped.
-	cmd.Env = slices.Concat([]string{"PYTHONUNBUFFERED=1"}, cmd.Environ(), s.env, c.Env)
+	cmd.Env = slices.Concat([]string{"PYTHONUNBUFFERED=1"}, inherited, s.env, c.Env)
 	ch := &Child{Exited: make(chan struct{}), Gone: make(chan struct{}), awaitOutput: c.AwaitOutput}
 	ch.name, ch.notef = cmp.Or(c.Name, strconv.Quote(c.Args[0])), s.Notef
 	ch.pipes.stopping, ch.pipes.hurry = context.WithCancel(s.Stopping)
 	err := ch.pipes.attach(cmd, c)
 	if err == nil {
-		err = s.add(ch, cmd)
+		err = s.add(ch, cmd, c.CPUs)
 	}
 	CloseAll(ch.pipes.theirs)
 	if err != nil {
@@ -100,10 +105,10 @@ func (s *Supervisor) Start(c Command) (*Child, error) {
 }
 
 // add starts a process under the lock, so that no signal and no reaping misses it.
-func (s *Supervisor) add(ch *Child, cmd *exec.Cmd) error {
+func (s *Supervisor) add(ch *Child, cmd *exec.Cmd, cpus []int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := cmd.Start(); err != nil {
+	if err := startOn(cpus, cmd); err != nil {
 		return err
 	}
 	ch.pid, s.children[ch] = cmd.Process.Pid, struct{}{}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/launch/binding"
 	"github.com/nsd/nsd/internal/launch/mpi"
 	"github.com/nsd/nsd/internal/launch/mpi/pmi1"
 	"github.com/nsd/nsd/internal/launch/mpi/pmix"
@@ -21,11 +22,22 @@ import (
 
 // MPIExec is what mpiexec's command line can say, and that of nsd run cannot.
 type MPIExec struct {
-	Programs []mpi.Program // in the order of their ranks
-	Label    bool          // prefix lines with the bare rank, as MPICH's mpiexec does
+	Programs       []mpi.Program // in the order of their ranks
+	Label          Label
+	Binding        binding.Binding
+	ReportBindings bool
 	// FirstRank is this node's, if that is known before the job forms.
 	FirstRank *int
 }
+
+// A Label is another launcher's way to start each line of output.
+type Label string
+
+// The zero Label is that of nsd run.
+const (
+	BareRank  Label = "rank" // [3], as Hydra has it
+	StreamTag Label = "tag"  // [1,3]<stdout>:, as Open MPI has it
+)
 
 func (s Spec) mpiExec() *MPIExec {
 	return cmp.Or(s.MPIExec, &MPIExec{Programs: []mpi.Program{{Args: s.Args}}})
@@ -37,8 +49,12 @@ type mpiFramework struct{ torch }
 func (mpiFramework) CheckPlacement(Spec, api.Member) error { return nil }
 
 // FindPrograms looks for those of the node's ranks or, while the ranks are unknown, for the first.
+// It also finds out whether the node has the cores to bind them to.
 func (mpiFramework) FindPrograms(s Spec) error {
 	e := s.mpiExec()
+	if _, err := e.Binding.Assign(int(s.Procs)); err != nil {
+		return err
+	}
 	if e.FirstRank == nil {
 		return mpi.FindPrograms(e.Programs, 0, 1)
 	}
@@ -68,14 +84,20 @@ func (f mpiFramework) Prepare(ctx context.Context, g *Generation) error {
 	if err := cmp.Or(mpi.FindPrograms(programs, int(member.FirstSlot), int(member.Slots)), f.torch.Prepare(ctx, g)); err != nil {
 		return Fatal(err)
 	}
+	if err := bind(g); err != nil {
+		return Fatal(err)
+	}
 	forgetOuterPMI()
 	for _, p := range g.Processes {
 		delete(p.Env, "OMP_NUM_THREADS") // torchrun's habit, which would throttle a hybrid program
 		if *p.Rank > 0 {
 			p.Stdin = nil
 		}
-		if g.Spec.mpiExec().Label {
+		switch g.Spec.mpiExec().Label {
+		case BareRank:
 			p.Label = p.name()
+		case StreamTag:
+			p.Tag = "[1," + p.name() + "]"
 		}
 	}
 	m := &mpiGeneration{Generation: g, ctx: ctx, inherited: maps.Clone(g.Processes[0].Env)}
@@ -97,6 +119,20 @@ func (f mpiFramework) Prepare(ctx context.Context, g *Generation) error {
 	}
 	g.Defer(m.pmix.Wait)
 	return m.serve(world, g.Processes)
+}
+
+func bind(g *Generation) error {
+	e := g.Spec.mpiExec()
+	sets, err := e.Binding.Assign(len(g.Processes))
+	for i, cpus := range sets {
+		p := g.Processes[i]
+		if p.CPUs = cpus; e.ReportBindings && cpus == nil {
+			g.Notef("%s on %s is not bound", p.title(), g.Member.Host)
+		} else if e.ReportBindings {
+			g.Notef("%s on %s is bound to the CPUs %v", p.title(), g.Member.Host, cpus)
+		}
+	}
+	return err
 }
 
 var (
@@ -145,7 +181,7 @@ func (m *mpiGeneration) serve(w *mpi.World, processes []*Process) error {
 			return err
 		}
 		m.Defer(conn.Close)
-		p.Args, p.Dir, p.ExtraFiles = r.Program.Command(), r.Program.Dir, conn.Files
+		p.Args, p.Dir, p.Inherits, p.ExtraFiles = r.Program.Command(), r.Program.Dir, r.Program.Gets, conn.Files
 		for name, value := range r.Program.Env {
 			p.Env[name] = value
 		}

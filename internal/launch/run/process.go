@@ -15,12 +15,15 @@ import (
 
 // A Process is one of the children of a node, in one generation.
 type Process struct {
-	Label string  // "rank 3"
-	Rank  *uint32 // nil for a helper, such as a scheduler
-	Args  []string
-	Env   variables // on top of the launcher's own
-	Dir   string    // the launcher's by default
-	Stdin *os.File  // nil is /dev/null
+	Label    string  // "rank 3"
+	Rank     *uint32 // nil for a helper, such as a scheduler
+	Args     []string
+	Env      variables              // on top of the launcher's own
+	Dir      string                 // the launcher's by default
+	Stdin    *os.File               // nil is /dev/null
+	Inherits func(name string) bool // nil passes all of those on
+	CPUs     []int                  // to which it is bound, if any
+	Tag      string                 // if set, starts each line in place of Label, with the stream's name
 	// ExtraFiles become descriptors 3 and up. The launcher closes its copies.
 	ExtraFiles []*os.File
 	// OnExit, if set, gets nil or an [*proc.ExitError], and returns the outcome that counts.
@@ -54,13 +57,15 @@ func (p *Process) labeled(err error) error {
 // command reads standard error for its tail, and standard output only if a flag asks.
 func (g *Generation) command(p *Process, stderr *proc.Tail) proc.Command {
 	c := proc.Command{
-		Name: p.title(), Args: p.Args, Env: p.Env.list(), Dir: p.Dir, ExtraFiles: p.ExtraFiles,
+		Name: p.title(), Args: p.Args, Env: p.Env.list(), Dir: p.Dir, ExtraFiles: p.ExtraFiles, Inherits: p.Inherits, CPUs: p.CPUs,
 		Stdout: proc.Output{Show: g.supervisor.Stdout}, Stderr: proc.Output{Show: g.supervisor.Stderr, Copies: []io.Writer{stderr}},
 	}
 	if p.Stdin != nil {
 		c.Stdin = p.Stdin
 	}
-	if g.Spec.Prefix {
+	if p.Tag != "" {
+		c.Stdout.Prefix, c.Stderr.Prefix = p.Tag+"<stdout>: ", p.Tag+"<stderr>: "
+	} else if g.Spec.Prefix {
 		c.Stdout.Prefix = "[" + p.Label + "] "
 		c.Stderr.Prefix = c.Stdout.Prefix
 	}
