@@ -3,11 +3,8 @@ package mpiexec
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/nsd/nsd/internal/launch/run"
 )
 
 // variables stand for options. Of two that say the same, the earlier here counts.
@@ -16,7 +13,6 @@ var variables = []struct {
 	apply action
 }{
 	{"MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT", (*Line).setTimeout},
-	{"MPIEXEC_PREFIX_DEFAULT", with(string(run.BareRank), forJob("label"))},
 
 	{"HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE OMPI_MCA_orte_default_hostfile PRTE_MCA_prte_default_hostfile", ifNoHosts(forJob("hostfile"))},
 	{"PBS_NODEFILE COBALT_NODEFILE LOADL_HOSTFILE LSB_DJOB_HOSTFILE", outsideSlurm(ifNoHosts(forJob("hostfile")))},
@@ -38,8 +34,20 @@ var variables = []struct {
 	{"OMPI_MCA_mca_base_env_list", lacks("give each variable with -x")},
 }
 
-// placing matches Open MPI's other parameters that would move or bind ranks.
-var placing = regexp.MustCompile(`^(OMPI|PRTE)_MCA_(rmaps(_|$)|(orte|prte)_rankfile|hwloc_(base|default)_(cpu_|slot_list|mem_alloc))`)
+// launcherParameters start the names of Open MPI's other parameters that only mpirun would heed,
+// and that change where ranks run, what they print, or when they fail.
+var launcherParameters = []string{
+	"rmaps", "rankfile", "default_dash_host", "set_default_slots", "fork_agent",
+	"hwloc_base_cpu_", "hwloc_default_cpu_", "hwloc_base_slot_list", "hwloc_base_bind_to_", "hwloc_base_mem_alloc", "hwloc_default_mem_alloc",
+	"tag_output", "timestamp_output", "xml_output", "output_filename", "abort_on_non_zero_status", "allowed_exit_without_sync",
+}
+
+func isLauncherParameter(variable string) bool {
+	project, name, _ := strings.Cut(variable, "_MCA_")
+	name = strings.TrimPrefix(strings.TrimPrefix(name, "orte_"), "prte_")
+	return (project == "OMPI" || project == "PRTE") && name != "rmaps_base_oversubscribe" &&
+		slices.ContainsFunc(launcherParameters, func(start string) bool { return strings.HasPrefix(name, start) })
+}
 
 // applyEnvironment fills in what options have left open. A parameter from --mca counts as its variable.
 func (l *Line) applyEnvironment() error {
@@ -62,8 +70,8 @@ func (l *Line) applyEnvironment() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(left)) {
-		if placing.MatchString(name) && !strings.HasSuffix(name, "base_oversubscribe") {
-			return fmt.Errorf("nsd lacks %s; place ranks with --map-by and --bind-to", left[name].source)
+		if isLauncherParameter(name) && left[name].value != "" {
+			return fmt.Errorf("nsd lacks %s, which only mpirun heeds; leave it out, or give an option in its place", left[name].source)
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -182,18 +183,21 @@ func (l *Line) given(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return l.job[name].source != "" })
 }
 
-// readConfigFile reads a program from each line. Words end at white space, with no quoting, as under other launchers.
+var comment = regexp.MustCompile(`(^|\s)#.*`)
+
+// readConfigFile reads a program from each line. Words end at white space, with no quoting,
+// and a backslash continues a line, as under Hydra.
 func (l *Line) readConfigFile(path string) error {
 	if l.given("configfile") {
 		return fmt.Errorf("%s is given twice; give it once", l.source)
 	}
 	l.job["configfile"], l.file = setting{path, l.source}, []string{endOfLine}
 	err := lines.Read(path, maxLineBytes, func(line string) error {
-		words := strings.Fields(line)
-		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
-			words = words[:comment]
+		text, continues := strings.CutSuffix(strings.TrimSpace(comment.ReplaceAllString(line, "")), `\`)
+		if l.file = append(l.file, strings.Fields(text)...); !continues {
+			l.file = append(l.file, endOfLine)
 		}
-		if l.file = append(append(l.file, words...), endOfLine); len(l.file) > maxFileWords {
+		if len(l.file) > maxFileWords {
 			return fmt.Errorf("there are more than %d words", maxFileWords)
 		}
 		return nil

@@ -42,7 +42,7 @@ func describe(text string) string {
 func TestLinesOfOtherLaunchers(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for name, text := range map[string]string{
-		"conf": "# two programs\r\n-genv A 1\r\n\r\n-n 2 p x#y # z\r\n-n 1 q :\r\n-n 3 r", "loop": "-configfile loop", "cut": "-n\n2 p", "empty": "# none\n",
+		"conf": "# two programs\r\n-genv A 1\r\n\r\n-n 2 p x#y # z\r\n-n 1 q :\r\n-n 3 \\\r\n r", "loop": "-configfile loop", "cut": "-n\n2 p", "empty": "# none\n",
 		"pe": "a 2 all.q@a UNDEFINED\nb 4 all.q@b UNDEFINED\n", "file": "c:2 ifhn=10.0.0.3\n",
 	} {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
@@ -75,21 +75,26 @@ func TestLinesOfOtherLaunchers(t *testing.T) {
 		"HYDRA_LAUNCHER=fork p":                            "0x[p]",
 		"HYDRA_LAUNCHER=fork -H a p":                       "error: nsd lacks HYDRA_LAUNCHER fork",
 
-		"-n 1 -n 2 p":                   "error: -n is given twice",
-		"-wdir a -wd b p":               "error: -wdir and -wd disagree",
-		"-ppn 1 p : -N 2 q":             "error: -ppn and -N disagree",
-		"--job a --job b p":             "error: --job is given twice",
-		"-f a -f b p":                   "error: -f is given twice",
-		"--mca btl a --mca btl b p":     "error: --mca btl is given twice",
-		"-l --tag-output p":             "error: disagree",
-		"-bind-to core -bind-to none p": "error: -bind-to is given twice",
-		"--addr a --addr b p":           "--addr=a,b 0x[p]",
+		"-n 1 -n 2 p":                    "error: -n is given twice",
+		"-wdir a -wd b p":                "error: -wdir and -wd disagree",
+		"-ppn 1 p : -N 2 q":              "error: -ppn and -N disagree",
+		"--job a --job b p":              "error: --job is given twice",
+		"-f a -f b p":                    "error: -f is given twice",
+		"--mca btl a --mca btl b p":      "error: --mca btl is given twice",
+		"-l --tag-output p":              "error: disagree",
+		"-bind-to core -bind-to none p":  "error: -bind-to is given twice",
+		"-genv A 1 -x A=2 p":             `error: -x gives the variable "A" a second value`,
+		"A=1 -x A=2 -x A p":              "error: a second value",
+		"-env A 1 -env A 2 p":            "error: a second value",
+		"-genv A 1 -genv A=1 -env A 2 p": "0x[p] map[A:2]",
+		"--addr a --addr b p":            "--addr=a,b 0x[p]",
 
 		"B=b C1=c -genv A=1 -x B -x C* --mca btl ^x p : -x B=2 q": "1x[p] map[A:1 B:b C1:c OMPI_MCA_btl:^x] 1x[q] map[A:1 B:2 C1:c OMPI_MCA_btl:^x]",
 		"-x B p": `0x[p] -x names the variable "B", which is not set`,
 		"-genvlist A,B p : -envall q : -envnone r": `1x[p] only["A" "B"] 1x[q] 1x[r] only["" ""]`,
 		"PATH=/bin --prefix /usr p":                "0x[p] map[LD_LIBRARY_PATH:/usr/lib PATH:/usr/bin:/bin]",
 		"--prefix ./p":                             "--prefix=true 0x[./p]",
+		"--mca orte_tag_output 1 p":                "error: nsd lacks --mca orte_tag_output",
 		"--mca rmaps seq p":                        "error: nsd lacks --mca rmaps",
 		"OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe p": "0x[p]",
 

@@ -1,6 +1,7 @@
 package mpiexec
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -19,10 +20,20 @@ func (l *Line) setVariable(env map[string]string, word string) (err error) {
 		return fmt.Errorf("%s takes NAME VALUE", l.source)
 	}
 	if !whole {
-		value, err = l.takeValue()
+		if value, err = l.takeValue(); err != nil {
+			return err
+		}
+	}
+	return l.define(env, name, value)
+}
+
+// define refuses to change what another option has set for the same programs.
+func (l *Line) define(env map[string]string, name, value string) error {
+	if earlier, given := env[name]; given && earlier != value {
+		return fmt.Errorf("%s gives the variable %.100q a second value; give it once", l.source, name)
 	}
 	env[name] = value
-	return err
+	return nil
 }
 
 // export takes NAME=VALUE, or NAME or PREFIX* for what this process has. The first program's are the default of the others.
@@ -35,15 +46,16 @@ func (l *Line) export(word string) error {
 		return l.setVariable(env, word)
 	}
 	prefix, isPattern := strings.CutSuffix(word, "*")
+	var err error
 	for name, value := range l.environ {
 		if name == word || isPattern && strings.HasPrefix(name, prefix) {
-			env[name] = value
+			err = cmp.Or(err, l.define(env, name, value))
 		}
 	}
 	if _, set := env[word]; !set && !isPattern {
 		l.Notes = append(l.Notes, fmt.Sprintf("%s names the variable %.100q, which is not set", l.source, word))
 	}
-	return nil
+	return err
 }
 
 // parameter takes NAME VALUE. Open MPI reads its parameters from variables with a prefix.
@@ -54,8 +66,7 @@ func parameter(prefix string) action {
 			return err
 		}
 		l.source += " " + name
-		l.env[prefix+name] = value
-		return l.set(l.job, prefix+name, value)
+		return cmp.Or(l.set(l.job, prefix+name, value), l.define(l.env, prefix+name, value))
 	}
 }
 
