@@ -200,6 +200,24 @@ func TestOpenMPISessionsAndErrorTexts(t *testing.T) {
 	f.nsd("mpiexec -n 2 ./ranks abort 7").fails(7, "MPI_ABORT was invoked on rank 1")
 }
 
+func TestOpenMPIParametersOfTheUser(t *testing.T) {
+	f := withRanks(t, openMPI5, 1)
+	// With these, MPI_Init passes no barrier, and a rank asks for an address only when it needs it.
+	const line = "mpiexec --job j --nodes 2 --mca pmix_base_async_modex 1 --mca pmix_base_collect_data 0 --mca async_mpi_init 1 -n 1 ./ranks : true"
+	a, b := f.nsd(line), f.nsd(line)
+
+	f.check(os.Mkdir(f.dir+"/memory", 0o700))
+	p := f.nsd("mpiexec --mca btl_sm_backing_directory memory -n 2 bash -c", "./ranks >/dev/null && find memory -name 'sm_segment*' | grep -c .")
+	f.equal("the files of shared memory, as each rank counts them", p.exits(0)+read(p.stderr), "2\n2\n")
+	f.check(os.Remove(f.dir + "/memory")) // as it is empty again
+
+	for _, node := range []*proc{a, b} {
+		node.fails(1, "rank 1 on ")
+		node.fails(1, "exited without MPI_Init, which other ranks have called")
+	}
+	f.leavesNoKeys("j")
+}
+
 func TestAFailureInsideMPIInitLeavesNoSharedMemory(t *testing.T) {
 	f := withRanks(t, debian, 1)
 	// Rank 0 makes a file after the first barrier, and removes it only once rank 1 has opened it.

@@ -100,6 +100,20 @@ func (w *World) takeUnshared() (addresses map[string][]byte) {
 	return addresses
 }
 
+// hasAnAddress reports whether any rank has one, here or on a node that has stored them.
+func (w *World) hasAnAddress(ctx context.Context) bool {
+	w.mu.Lock()
+	here := w.committed > 0
+	w.mu.Unlock()
+	if here || w.exchange == nil {
+		return here
+	}
+	for _, err := range w.node.Session.Meta().List(ctx, w.node.self().worldKey(w.Name)) {
+		return err == nil
+	}
+	return false
+}
+
 // forget frees the addresses of a spawned world that has ended, as a job may spawn without end.
 func (w *World) forget(ctx context.Context) {
 	w.sharing.Lock()

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"os"
 	"regexp"
 	"slices"
 
@@ -24,6 +25,14 @@ var machineVariable = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|SHELL|PWD|TMP
 // Gets reports whether the program inherits one of the launcher's variables.
 func (p Program) Gets(name string) bool {
 	return p.Inherits == nil || slices.Contains(p.Inherits, name) || machineVariable.MatchString(name)
+}
+
+// Getenv returns the value that its ranks get for a variable.
+func (p Program) Getenv(name string) string {
+	if value, set := p.Env[name]; set || !p.Gets(name) {
+		return value
+	}
+	return os.Getenv(name)
 }
 
 // Command finds the program in the PATH that its ranks get, as Hydra does.

@@ -7,6 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/nsd/nsd/internal/launch/proc"
+	"github.com/nsd/nsd/internal/retry"
 )
 
 // hangTimeout is how long the others may run on after a rank has gone without
@@ -16,6 +19,7 @@ const hangTimeout = 5 * time.Second
 
 var (
 	errAwaited    = errors.New("exited while the other ranks wait for it in MPI_Init or MPI_Finalize")
+	errMissed     = errors.New("exited without MPI_Init, which other ranks have called")
 	errNoFinalize = fmt.Errorf("exited without MPI_Finalize, and other ranks still ran %v later", hangTimeout)
 	errNoInit     = fmt.Errorf("exited without MPI_Init, and other ranks still ran %v later", hangTimeout)
 )
@@ -33,6 +37,7 @@ type Rank struct {
 	App     int // that of its program
 	Program Program
 
+	spoke       atomic.Bool // it has called MPI_Init
 	initialized atomic.Bool // and not finalized since
 	inBarrier   sync.Mutex  // so that a rank with two requests open counts once
 	exited      chan struct{}
@@ -50,6 +55,7 @@ func (r *Rank) String() string {
 
 // Init notes that the rank has begun to use MPI.
 func (r *Rank) Init() {
+	r.spoke.Store(true)
 	r.initialized.Store(true)
 	r.World.mu.Lock()
 	defer r.World.mu.Unlock()
@@ -88,6 +94,8 @@ func (r *Rank) Exited(succeeded bool) (alone bool) {
 	}
 	if r.initialized.Load() {
 		r.failUnlessDoneSoon(errNoFinalize)
+	} else if !r.spoke.Load() {
+		w.silent.Do(func() { w.node.background.Go(r.failOnceMissed) })
 	}
 	return last && w.finish(first, spoke)
 }
@@ -107,6 +115,18 @@ func (w *World) finish(first *Rank, spoke bool) (alone bool) {
 		w.Ranks[0].failUnlessDoneSoon(errNoInit)
 	}
 	return !w.Spawned && !spoke && w.Size() > 1
+}
+
+// failOnceMissed blames r, which has exited without MPI_Init, once another rank has called that. Under
+// Open MPI's asynchronous modex such a rank comes to no barrier, and would wait for r's address for ever.
+func (r *Rank) failOnceMissed() {
+	w, stopping := r.World, r.World.node.Stopping
+	for retry.Sleep(stopping, peerPoll); stopping.Err() == nil && !proc.Closed(w.finished); retry.Sleep(stopping, peerPoll) {
+		if w.hasAnAddress(stopping) {
+			r.Fail(errMissed)
+			return
+		}
+	}
 }
 
 // failUnlessDoneSoon blames r if any rank is still running after the hang timeout.

@@ -60,6 +60,7 @@ type World struct {
 	finished chan struct{} // closed once they have succeeded, on all nodes
 	broken   chan struct{} // closed once no further barrier can fill
 	breakUp  func()
+	silent   sync.Once // for the first rank here that exits without MPI_Init
 
 	mu        sync.Mutex
 	values    map[string][]byte

@@ -114,7 +114,7 @@ func (f mpiFramework) Prepare(ctx context.Context, g *Generation) error {
 	} else if err != nil {
 		return err
 	}
-	if m.pmix, err = pmix.Serve(ctx, node, m.removeLater); err != nil {
+	if m.pmix, err = pmix.Serve(ctx, node, world.Ranks[0].Program, m.removeLater); err != nil {
 		return err
 	}
 	g.Defer(m.pmix.Wait)

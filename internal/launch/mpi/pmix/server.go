@@ -3,6 +3,7 @@
 package pmix
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/nsd/nsd/internal/launch"
@@ -33,15 +35,23 @@ type Server struct {
 	refused sync.Once
 }
 
-// Serve answers until ctx ends. leftover is told of a folder to remove once the ranks are gone.
-func Serve(ctx context.Context, node *mpi.Node, leftover func(path string)) (*Server, error) {
+// These name the folder of shared memory, in Open MPI 4.1 and 5, and in 5 alone.
+const (
+	vaderFolder = "OMPI_MCA_btl_vader_backing_directory"
+	smFolder    = "OMPI_MCA_btl_sm_backing_directory"
+)
+
+// Serve answers until ctx ends. Its folder goes inside the one that program is told to use for
+// shared memory, if any. leftover is told to remove it once the ranks are gone.
+func Serve(ctx context.Context, node *mpi.Node, program mpi.Program, leftover func(path string)) (*Server, error) {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for PMIx: %w", err)
 	}
 	s := &Server{node: node, listener: listener}
 	// In /dev/shm itself, two launchers of a job would use the same names, and Open MPI 5 would leave its files.
-	for _, parent := range []string{"/dev/shm", os.TempDir()} {
+	for _, parent := range []string{cmp.Or(program.Getenv(smFolder), program.Getenv(vaderFolder), "/dev/shm"), os.TempDir()} {
+		parent, _ = filepath.Abs(parent) // a rank may change its folder
 		if s.folder, err = os.MkdirTemp(parent, "nsd-mpi-"); err == nil {
 			leftover(s.folder)
 			break
@@ -131,12 +141,15 @@ func (s *Server) Offer(r *mpi.Rank) map[string]any {
 		"OMPI_COMM_WORLD_LOCAL_RANK": r.Local, "OMPI_COMM_WORLD_NODE_RANK": r.Local, "OMPI_COMM_WORLD_LOCAL_SIZE": len(w.Ranks),
 	}
 	if s.folder != "" && os.MkdirAll(s.folderOf(w), 0o700) == nil {
-		for _, component := range []string{"btl_vader", "osc_rdma", "osc_sm"} {
-			env["OMPI_MCA_"+component+"_backing_directory"] = s.folderOf(w)
+		env[vaderFolder], env[smFolder] = s.folderOf(w), s.folderOf(w)
+		for _, windows := range []string{"OMPI_MCA_osc_rdma_backing_directory", "OMPI_MCA_osc_sm_backing_directory"} {
+			if chosen := r.Program.Getenv(windows); chosen == "" || strings.HasPrefix(chosen, s.folder) { // as a spawned rank's parent has it
+				env[windows] = s.folderOf(w)
+			}
 		}
 	}
 	const yield = "OMPI_MCA_mpi_yield_when_idle" // ranks spin while they wait, which is ruinous if they share cores
-	if _, chosen := r.Program.Env[yield]; !chosen && os.Getenv(yield) == "" && s.node.RanksOnHost() > runtime.NumCPU() {
+	if r.Program.Getenv(yield) == "" && s.node.RanksOnHost() > runtime.NumCPU() {
 		env[yield] = 1
 	}
 	return env

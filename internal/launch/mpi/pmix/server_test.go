@@ -44,7 +44,7 @@ func must[T any](v T, err error) T {
 
 func startJob(t *testing.T, cl *client.Client, count, each uint32) (nodes []node, ranks []peer) {
 	for _, launcher := range mpinode.StartJob(t, cl, count, each) {
-		n := node{launcher, t, must(Serve(launcher.Ctx, launcher.Node, func(path string) { t.Cleanup(func() { os.RemoveAll(path) }) }))}
+		n := node{launcher, t, must(Serve(launcher.Ctx, launcher.Node, mpi.Program{}, func(path string) { t.Cleanup(func() { os.RemoveAll(path) }) }))}
 		t.Cleanup(n.server.Wait)
 		for _, r := range n.World.Ranks {
 			ranks = append(ranks, n.connect(mpi.Proc{World: n.World.Name, Rank: r.Number}))
@@ -301,7 +301,7 @@ func testSpawn(t *testing.T, cl *client.Client) {
 	parents[1].asks(spawn("/missing", 1), -1)
 	nodes[1].Says(t, `cannot spawn: cannot start "/missing"`)
 	child := nodes[1].connect(mpi.Proc{World: parents[1].asks(spawn("true", 1), 0).field().string()})
-	if got := fmt.Sprint(nodes[1].Rank(child.Proc).Program); got != "{1 [true an argument] / map[A:b=c] }" {
+	if got := fmt.Sprint(nodes[1].Rank(child.Proc).Program); got != "{1 [true an argument] / map[A:b=c]  []}" {
 		t.Fatalf("the child runs %s", got)
 	}
 	initialize([]peer{child}, "child")
