@@ -28,6 +28,7 @@ linters:
             - "**/naming/*.go"
             - "**/tags/*.go"
             - "**/dtypes/*.go"
+            - "**/internal/state/locks/*.go"
             - "**/internal/state/membership/*.go"
             - "**/internal/state/metadata/*.go"
             - "**/internal/state/queue/*.go"
@@ -72,7 +73,7 @@ linters:
         liveness:
           files: ["**/internal/cluster/liveness/*.go", "!$test"]
           list-mode: strict
-          allow: [container/heap, github.com/nsd/nsd/internal/state/membership]
+          allow: [container/heap, github.com/nsd/nsd/internal/state$]
         storage:
           files: ["**/internal/cluster/storage/*.go", "!$test"]
           deny:

@@ -35,6 +35,7 @@ paths:
       operationId: listTags
       summary: List tags
       parameters:
+        - { name: tag, in: query, description: Only this one., schema: { type: integer, format: int64, minimum: 0 } }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/stale"
@@ -79,6 +80,7 @@ paths:
       operationId: listTypes
       summary: List datatypes
       parameters:
+        - { name: type, in: query, description: Only this one., schema: { $ref: "#/components/schemas/ID" } }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/stale"
@@ -864,6 +866,40 @@ paths:
           description: OK
           content: { application/json: { schema: { $ref: "#/components/schemas/Deleted" } } }
         default: { $ref: "#/components/responses/Error" }
+  /v1/watch:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    get:
+      operationId: watch
+      summary: Read the changes to the namespace's keys, or wait for one
+      parameters:
+        - { name: prefix, in: query, schema: { type: string } }
+        - $ref: "#/components/parameters/watchCursor"
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Changes" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/jobs/{job}/watch:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    get:
+      operationId: watchJob
+      summary: Read the changes to the job's keys or members, or wait for one
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - { name: members, in: query, description: "Watch members, and match the prefix against their IDs.", schema: { type: boolean } }
+        - { name: prefix, in: query, schema: { type: string } }
+        - $ref: "#/components/parameters/watchCursor"
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Changes" } } }
+        default: { $ref: "#/components/responses/Error" }
   /v1/leases:
     parameters:
       - $ref: "#/components/parameters/namespace"
@@ -1590,6 +1626,11 @@ components:
       in: query
       description: The most items in a page, which also stops at 4 MiB.
       schema: { type: integer, minimum: 1, maximum: 10000, default: 1000 }
+    watchCursor:
+      name: cursor
+      in: query
+      description: That of the last reply, from any server. With none, or one that is too old, the reply is a reset.
+      schema: { type: string }
     cursor:
       name: cursor
       in: query
@@ -2139,6 +2180,22 @@ components:
         version: { $ref: "#/components/schemas/Serial" }
         owner: { $ref: "#/components/schemas/Name" }
         lease: { $ref: "#/components/schemas/Serial" }
+    Change:
+      type: object
+      properties:
+        key: { $ref: "#/components/schemas/Name" }
+        value: { $ref: "#/components/schemas/Bytes" }
+        version: { $ref: "#/components/schemas/Serial" }
+        member: { $ref: "#/components/schemas/Member" }
+        deleted: { type: boolean, description: "The key is gone, or the job no longer lists the member." }
+    Changes:
+      type: object
+      required: [changes, cursor]
+      properties:
+        changes: { type: array, items: { $ref: "#/components/schemas/Change" } }
+        cursor: { type: string }
+        reset: { type: boolean, description: "List, and then go on from this cursor." }
+        more: { type: boolean, description: The reply had no room for the changes that follow. }
     MetaVersion:
       type: object
       required: [version]

@@ -3,7 +3,9 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
+	"net/url"
 
 	"github.com/nsd/nsd/api"
 )
@@ -60,6 +62,21 @@ func (c *Client) Tag(ctx context.Context, name string, opts ...Option) (uint32, 
 	return tag.Tag, err
 }
 
+// TagName returns the name of a tag, which is empty if it was assigned with none, or [api.NotFound].
+func (c *Client) TagName(ctx context.Context, tag uint32, opts ...Option) (string, error) {
+	return c.nameOf(ctx, "tag", tag, opts)
+}
+
+func (c *Client) nameOf(ctx context.Context, kind string, id uint32, opts []Option) (string, error) {
+	type named struct {
+		Name string `json:"name"`
+	}
+	for found, err := range list[named](ctx, c, "/v1/"+kind+"s", url.Values{kind: {fmt.Sprint(id)}}, opts) {
+		return found.Name, err
+	}
+	return "", api.NotFound.Errorf("there is no %s %d in this namespace", kind, id)
+}
+
 // Tags lists all tags in order.
 func (c *Client) Tags(ctx context.Context, opts ...Option) iter.Seq2[api.Tag, error] {
 	return list[api.Tag](ctx, c, "/v1/tags", nil, opts)
@@ -82,6 +99,11 @@ func (c *Client) DefineTypes(ctx context.Context, names []string) ([]uint32, err
 func (c *Client) Type(ctx context.Context, name string, opts ...Option) (uint32, error) {
 	t, err := getNamed[api.Type](ctx, c, "/v1/types/", name, opts)
 	return t.Type, err
+}
+
+// TypeName returns the name of a datatype, or [api.NotFound].
+func (c *Client) TypeName(ctx context.Context, id uint32, opts ...Option) (string, error) {
+	return c.nameOf(ctx, "type", id, opts)
 }
 
 // Types lists all datatypes in order.

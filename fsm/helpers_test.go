@@ -28,7 +28,9 @@ func newNode(t rapid.TB) node {
 func (n node) live() *state.Namespace { return n.whole().Default() }
 
 // tx starts a change of the default namespace, outside any entry.
-func (n node) tx() *tx { return &tx{all: n.whole(), Namespace: n.live()} }
+func (n node) tx() *tx {
+	return &tx{all: n.whole(), feed: &state.Of(n.Machine).Feed, Namespace: n.live()}
+}
 
 func (n node) whole() *state.State {
 	return state.Get(n.Store, func(s *state.State) *state.State { return s })

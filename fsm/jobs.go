@@ -97,6 +97,7 @@ func (t *tx) deleteJob(op api.DeleteJob) (api.Empty, error) {
 	t.Tasks.Drop(op.Job)
 	t.History.Drop(op.Job)
 	t.JobIndex.Drop(op.Job)
+	t.feed.DropJob(t.Name, op.Job)
 	t.changes.Offers = append(t.changes.Offers, state.Offer{In: t.Namespace, Job: op.Job})
 	t.note(true, notify.Job(op.Job)) // which every wait within the job watches
 	return api.Empty{}, nil

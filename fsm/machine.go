@@ -11,6 +11,7 @@ import (
 	"io"
 
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/feed"
 	"github.com/nsd/nsd/internal/table/idtable"
 	"github.com/nsd/nsd/internal/table/record"
 )
@@ -31,7 +32,10 @@ func (m *Machine) Apply(index, term uint64, entry []byte) (h Header, outcomes []
 	h, commands, err := decodeEntry(entry)
 	if err == nil {
 		state.Of(m).Update(func(s *state.State) state.Changes {
-			t := &tx{all: s, full: h.Full, quota: h.QuotaBytes, wallMs: h.WallMs, outdated: h.Term != term}
+			t := &tx{
+				all: s, feed: &state.Of(m).Feed, index: index,
+				full: h.Full, quota: h.QuotaBytes, wallMs: h.WallMs, outdated: h.Term != term,
+			}
 			if outcomes, err = t.runEntry(h, commands); err == nil {
 				s.Index = index
 			}
@@ -80,8 +84,8 @@ func (m *Machine) Restore(snapshot io.Reader) error {
 // the state is raised to this release's format.
 func (m *Machine) Skip(ids, types uint64) {
 	state.Of(m).Update(func(s *state.State) state.Changes {
-		t := &tx{all: s}
-		t.raise(record.Format) // format 1 cannot remember the skip for later namespaces
+		t := &tx{all: s, feed: new(feed.Feed)} // nobody watches a state that has no cluster
+		t.raise(record.Format)                 // format 1 cannot remember the skip for later namespaces
 		s.SkippedIDs, s.SkippedTypes = idtable.SkipToken(s.SkippedIDs, ids), idtable.SkipToken(s.SkippedTypes, types)
 		s.Cells.Skip(ids)
 		s.SkipNumbers(ids)

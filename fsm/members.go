@@ -3,6 +3,7 @@ package fsm
 import (
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/feed"
 	"github.com/nsd/nsd/internal/state/membership"
 	"github.com/nsd/nsd/internal/state/notify"
 	"github.com/nsd/nsd/internal/state/queue"
@@ -110,6 +111,10 @@ func (w membershipEnv) Changed(job uint32, what membership.Change, name string) 
 	case membership.Barrier:
 		w.t.note(true, notify.Barrier(job, name))
 	}
+}
+
+func (w membershipEnv) Publish(m api.Member, dropped bool) {
+	w.t.publish(feed.Members(m.Job), api.Change{Member: &m, Deleted: dropped})
 }
 
 func (w membershipEnv) Gone(who membership.Ref, lost bool) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/state/feed"
 	"github.com/nsd/nsd/internal/state/notify"
 )
 
@@ -17,7 +18,9 @@ func (t *tx) putMeta(op api.PutMeta) (api.MetaVersion, error) {
 		}
 	}
 	version, err := t.Meta.Put(op)
-	t.note(err == nil, notify.Meta(op.Job, op.Key))
+	if err == nil {
+		t.keyWasSet(op.Job, op.Key)
+	}
 	return version, err
 }
 
@@ -26,7 +29,9 @@ func (t *tx) addMeta(op api.AddMeta) (api.Counter, error) {
 		return api.Counter{}, err
 	}
 	counter, err := t.Meta.Add(op)
-	t.note(err == nil, notify.Meta(op.Job, op.Key))
+	if err == nil {
+		t.keyWasSet(op.Job, op.Key)
+	}
 	return counter, err
 }
 
@@ -56,10 +61,17 @@ func (t *tx) deleteMetaPrefix(op api.DeleteMetaPrefix) (api.Deleted, error) {
 	return t.keysWent(op.Job, t.Meta.DeletePrefix(op.Job, *op.Prefix)), nil
 }
 
+func (t *tx) keyWasSet(job *uint32, key string) {
+	t.note(true, notify.Meta(job, key))
+	now, _ := t.Meta.Get(job, key)
+	t.publish(feed.Keys(job), api.Change{Key: key, Value: now.Value, Version: now.Version})
+}
+
 func (t *tx) keysWent(job *uint32, keys []string) api.Deleted {
 	t.changes.Topics = slices.Grow(t.changes.Topics, len(keys)+1) // growing by steps would take as long as the delete
 	for _, key := range keys {
 		t.note(true, notify.Meta(job, key))
+		t.publish(feed.Keys(job), api.Change{Key: key, Deleted: true})
 	}
 	return api.Deleted{Deleted: uint64(len(keys))}
 }

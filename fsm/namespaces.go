@@ -29,6 +29,7 @@ func (t *tx) deleteNamespace(op api.DeleteNamespace) (api.Empty, error) {
 	err := t.all.DeleteNamespace(op.Name)
 	if t.note(err == nil); err == nil {
 		t.changes.All = true
+		t.feed.DropNamespace(op.Name)
 	}
 	return api.Empty{}, err
 }

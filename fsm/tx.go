@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/state/feed"
 	"github.com/nsd/nsd/internal/state/idempotency"
 	"github.com/nsd/nsd/internal/state/notify"
 	"github.com/nsd/nsd/internal/table/record"
@@ -15,7 +16,9 @@ import (
 type tx struct {
 	*state.Namespace // of the current command, and all that most operations can reach
 	all              *state.State
+	feed             *feed.Feed
 
+	index  uint64 // of the entry
 	full   string // the header's Full
 	quota  int64  // the header's QuotaBytes
 	wallMs int64  // the header's WallMs
@@ -44,6 +47,11 @@ func (t *tx) note(changed bool, topics ...notify.Topic) {
 		t.changed = true
 		t.changes.Topics = append(t.changes.Topics, topics...)
 	}
+}
+
+// publish tells watchers of a change in the current namespace.
+func (t *tx) publish(stream feed.Stream, change api.Change) {
+	t.feed.Add(t.index, t.Name, stream, change)
 }
 
 func (t *tx) runEntry(h Header, commands []logged) (outcomes []Outcome, err error) {

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime/debug"
@@ -8,14 +9,29 @@ import (
 	"github.com/nsd/nsd/api"
 )
 
-type handler = func(ctx context.Context, body []byte) ([]byte, error)
+type handler struct {
+	needs audience
+	run   func(ctx context.Context, namespace string, body []byte) ([]byte, error)
+}
 
-// Handle makes POST /v1/handlers/{name} call h. It is safe while the server runs.
+// Handle makes POST /v1/handlers/{name} call h for admins. It is safe while the server runs.
 func (s *Server) Handle(name string, h func(ctx context.Context, body []byte) ([]byte, error)) error {
+	if h == nil {
+		return s.addHandler(name, handler{})
+	}
+	return s.addHandler(name, handler{admins, func(ctx context.Context, _ string, body []byte) ([]byte, error) { return h(ctx, body) }})
+}
+
+// HandleWriters is [Server.Handle] for every token that may write. h is given the caller's namespace.
+func (s *Server) HandleWriters(name string, h func(ctx context.Context, namespace string, body []byte) ([]byte, error)) error {
+	return s.addHandler(name, handler{writers, h})
+}
+
+func (s *Server) addHandler(name string, h handler) error {
 	if err := api.CheckName("the handler's name", name); err != nil {
 		return err
 	}
-	if h == nil {
+	if h.run == nil {
 		return api.BadRequest.Errorf("the handler %q is nil; give a function", name)
 	}
 	if _, taken := s.handlers.LoadOrStore(name, h); taken {
@@ -36,6 +52,9 @@ func callHandler(c *call, p handlerRef, body []byte) error {
 	if !ok {
 		return api.NotFound.Errorf("this server has no handler %q; ask a server whose program registers it", p.Name)
 	}
+	if err := c.token.checkAmong(h.(handler).needs); err != nil {
+		return err
+	}
 	reply, err := c.runHandler(p.Name, h.(handler), body)
 	if err != nil {
 		return err
@@ -54,7 +73,7 @@ func (c *call) runHandler(name string, h handler, body []byte) (reply []byte, er
 	ctx, cancel := context.WithCancel(c.r.Context())
 	defer cancel()
 	defer c.guard.onRevoke(c.grant, cancel)()
-	reply, err = h(ctx, body)
+	reply, err = h.run(ctx, cmp.Or(c.namespace, api.DefaultNamespace), body)
 	if _, coded := errors.AsType[*api.Error](err); err != nil && !coded {
 		err = api.HandlerFailed.Errorf("the handler %q failed: %v", name, err)
 	}

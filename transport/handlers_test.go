@@ -52,3 +52,16 @@ func TestHandleRefusesWhatCouldNotBeCalled(t *testing.T) {
 		}
 	}
 }
+
+func TestAHandlerForWritersLearnsTheCallersNamespace(t *testing.T) {
+	n := startTeams(t, setup{})
+	must(0, n.server.HandleWriters("where", func(_ context.Context, namespace string, _ []byte) ([]byte, error) {
+		return []byte(namespace), nil
+	}))
+	const call = "POST /v1/handlers/where"
+	n.do(call, "", bearer("a-write")).is("a")
+	n.do(call, "", bearer("admin")).is("default")
+	n.do(call+"?namespace=b", "", bearer("admin")).is("b")
+	n.do(call+"?namespace=b", "", bearer("a-write")).fails(api.Forbidden, `"b"`)
+	n.do(call, "", bearer("a-read")).fails(api.Forbidden, "read-only")
+}

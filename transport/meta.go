@@ -16,7 +16,7 @@ import (
 // taking away the parameters that need a job. Job then stays nil.
 func clusterWide(routes []route) []route {
 	needsJob := func(f field) bool {
-		return slices.Contains([]string{"job", "owner", "incarnation", "generation"}, f.name)
+		return slices.Contains([]string{"job", "owner", "incarnation", "generation", "members"}, f.name)
 	}
 	for i := range routes {
 		rt := &routes[i]

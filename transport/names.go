@@ -42,12 +42,34 @@ func getCell(s *state.Namespace, p cellRef) (api.Cell, error)  { return s.Cells.
 func getNode(s *state.Namespace, p nodeRef) (api.Node, error)  { return s.Cells.Node(p.Cell, p.Node) }
 func getLimits(s *state.Namespace, _ none) (api.Limits, error) { return s.Limits(), nil }
 
-func listTags(s *state.Namespace, _ none, from uint32) (iter.Seq[api.Tag], error) {
-	return s.Tags.List(from), nil
+type tagFilter struct {
+	Tag *uint32 `json:"tag" in:"query"`
 }
 
-func listTypes(s *state.Namespace, _ none, from uint32) (iter.Seq[api.Type], error) {
-	return s.Types.List(from), nil
+func listTags(s *state.Namespace, f tagFilter, from uint32) (iter.Seq[api.Tag], error) {
+	return listOrFind(s.Tags.List, from, f.Tag, func(t api.Tag) uint32 { return t.Tag }), nil
+}
+
+type typeFilter struct {
+	Type *uint32 `json:"type" in:"query"`
+}
+
+func listTypes(s *state.Namespace, f typeFilter, from uint32) (iter.Seq[api.Type], error) {
+	return listOrFind(s.Types.List, from, f.Type, func(t api.Type) uint32 { return t.Type }), nil
+}
+
+// listOrFind yields the items that start at from or, if id is given, only the one that has it.
+func listOrFind[T any](list func(from uint32) iter.Seq[T], from uint32, id *uint32, idOf func(T) uint32) iter.Seq[T] {
+	if id == nil {
+		return list(from)
+	}
+	return func(yield func(T) bool) {
+		for item := range list(max(from, *id)) {
+			if idOf(item) != *id || !yield(item) {
+				return
+			}
+		}
+	}
 }
 
 func listCells(s *state.Namespace, _ none, from uint32) (iter.Seq[api.Cell], error) {

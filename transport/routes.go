@@ -86,6 +86,7 @@ func metaRoutes() []route {
 			batched[api.DeleteMeta](answer("DELETE /v1/jobs/{job}/meta/{key...}", deleteMeta)),
 			list("GET /v1/jobs/{job}/meta", listMeta, func(m api.Meta) string { return m.Key }),
 			batched[api.DeleteMetaPrefix](answer("DELETE /v1/jobs/{job}/meta", deleteMetaPrefix)),
+			answer("GET /v1/jobs/{job}/watch", watchChanges),
 		}
 	}
 	return append(inJob(), clusterWide(inJob())...)
@@ -129,7 +130,7 @@ func accessRoutes() []route {
 
 func operatorRoutes() []route {
 	return []route{
-		rawEndpoint("POST /v1/handlers/{name}", anyBody, callHandler),
+		rawEndpoint("POST /v1/handlers/{name}", anyBody, callHandler).allow(writers), // if the handler does
 
 		endpoint("GET /v1/backup", backup),
 		answer("GET /v1/hash", hash).allow(clusterReaders),

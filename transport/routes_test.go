@@ -24,7 +24,7 @@ const (
 type step struct{ line, body, want string }
 
 // tour uses every route, in order.
-var tour = slices.Concat(nameTour, memberTour, metaTour("/v1", 0), metaTour("/v1/jobs/1", 3), taskTour, batchTour, lockTour)
+var tour = slices.Concat(nameTour, memberTour, metaTour("/v1", 0), metaTour("/v1/jobs/1", 3), taskTour, batchTour, lockTour, watchTour)
 
 var nameTour = []step{
 	{"GET /v1/tags", ``, `{"items":[]}`},

@@ -9,6 +9,7 @@ package transport
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"log/slog"
@@ -96,14 +97,15 @@ const (
 
 // A Server answers nsd's HTTP API.
 type Server struct {
-	backend Backend
-	store   *state.Store
-	log     *slog.Logger
-	guard   *guard
-	cluster func() string
-	metrics *metrics
-	http    *http.Server
-	tls     bool
+	backend  Backend
+	store    *state.Store
+	log      *slog.Logger
+	guard    *guard
+	cluster  func() string
+	instance string // random
+	metrics  *metrics
+	http     *http.Server
+	tls      bool
 
 	requests, waits, bodyBytes, scans, audits *limiter
 
@@ -126,6 +128,7 @@ func newServer(cfg Config, routes []route) *Server {
 		store:     state.Of(cfg.Backend.Machine()),
 		log:       cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		cluster:   cfg.ClusterID,
+		instance:  rand.Text(),
 		tls:       cfg.TLS != nil,
 		requests:  busyConns,
 		waits:     waitingConns,

@@ -22,6 +22,7 @@ type metaCmd struct {
 	Add    metaAddCmd    `cmd:"" help:"Add to a key that holds a whole number, and print the sum."`
 	Delete metaDeleteCmd `cmd:"" help:"Delete a key, or all that have a prefix, and print how many."`
 	List   metaListCmd   `cmd:"" help:"List keys with their values."`
+	Watch  metaWatchCmd  `cmd:"" help:"Print the keys, and then each change to them."`
 }
 
 func (metaCmd) Help() string {

@@ -11,6 +11,7 @@ type tagCmd struct {
 	connection
 	Assign tagAssignCmd `cmd:"" help:"Print the tag of each name, assigning one if the name is new."`
 	Get    tagGetCmd    `cmd:"" help:"Print the tag of a name that has one."`
+	Name   tagNameCmd   `cmd:"" help:"Print the name of a tag."`
 	List   tagListCmd   `cmd:"" help:"List all tags."`
 }
 
@@ -62,6 +63,19 @@ func (c *tagGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) er
 	}
 	out.row(api.Tag{Tag: tag, Name: c.Name}, tag)
 	return nil
+}
+
+type tagNameCmd struct {
+	Tag uint32 `arg:"" help:"The tag's number."`
+	staleFlag
+}
+
+func (c *tagNameCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	name, err := cl.TagName(ctx, c.Tag, c.options()...)
+	if err == nil {
+		out.row(api.Tag{Tag: c.Tag, Name: name}, name)
+	}
+	return err
 }
 
 var tagRows = layout[api.Tag]{

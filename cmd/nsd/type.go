@@ -11,6 +11,7 @@ type typeCmd struct {
 	connection
 	Define typeDefineCmd `cmd:"" help:"Print the datatype ID of each name, defining one if the name is new."`
 	Get    typeGetCmd    `cmd:"" help:"Print the ID of a datatype that is defined."`
+	Name   typeNameCmd   `cmd:"" help:"Print the name of a datatype."`
 	List   typeListCmd   `cmd:"" help:"List all datatypes."`
 }
 
@@ -48,6 +49,19 @@ func (c *typeGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) e
 	}
 	out.row(api.Type{Type: id, Name: c.Name}, id)
 	return nil
+}
+
+type typeNameCmd struct {
+	Type uint32 `arg:"" help:"The datatype's ID."`
+	staleFlag
+}
+
+func (c *typeNameCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	name, err := cl.TypeName(ctx, c.Type, c.options()...)
+	if err == nil {
+		out.row(api.Type{Type: c.Type, Name: name}, name)
+	}
+	return err
 }
 
 var typeRows = layout[api.Type]{

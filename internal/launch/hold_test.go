@@ -137,7 +137,9 @@ func TestAnAnnouncedKeyLastsAsLongAsItsProgram(t *testing.T) {
 	r.check(r.client.RevokeLease(t.Context(), awaitValue("first").Lease))
 	awaitValue("first")
 	r.equal("what a second sees", r.start("announce k second -- sh -c", "$NSD meta get k; exit 3").exits(3), "second")
-	awaitValue("first")
+	version := awaitValue("first").Version
+	watcher := r.start("meta watch --prefix k")
+	watcher.prints(fmt.Sprintf("put\tk\t%d\t\"first\"\n", version))
 	first.kill()
-	awaitValue("")
+	watcher.prints("delete\tk\n")
 }

@@ -3,12 +3,16 @@ package state
 import (
 	"sync"
 
+	"github.com/nsd/nsd/internal/state/feed"
 	"github.com/nsd/nsd/internal/state/notify"
 )
 
 // A Store guards a [State]: one goroutine changes it, and any may read it or wait
 // for a change.
 type Store struct {
+	// Feed is added to within [Store.Update], and read within [Store.Read].
+	Feed feed.Feed
+
 	mu      sync.RWMutex
 	state   *State
 	waiters notify.Waiters
@@ -65,6 +69,7 @@ func (st *Store) Replace(s *State) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	st.state = s
+	st.Feed.Restart(s.Index)
 	st.wakeAll()
 }
 

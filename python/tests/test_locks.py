@@ -22,6 +22,23 @@ def test_the_examples_of_the_page(client):
     assert not list(client.locks("scheduler"))
 
 
+def test_the_service_discovery_of_the_page(client):
+    page = (REPO / "docs/locks.md").read_text()
+    *_, announce, watch = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    seen = []
+
+    def note(*words):
+        seen.append(words)
+        if len(seen) == 2:
+            raise StopIteration
+
+    with ThreadPoolExecutor(1) as pool:
+        watcher = pool.submit(exec, watch, {"client": client, "print": note})
+        exec(announce, {"client": client, "work": lambda: until(lambda: seen, "the watcher")})
+        assert isinstance(watcher.exception(), StopIteration)
+    assert seen == [("services/web/node7", b"node7:8000"), ("services/web/node7", "is gone")]
+
+
 def test_turns_come_in_order(client):
     def take_turn():
         with client.lock("a/turn") as lock:

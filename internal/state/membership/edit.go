@@ -17,6 +17,13 @@ type edit struct {
 	recovered bool
 	// lostOne says that an incarnation has ended with its work not done.
 	lostOne bool
+	// news is published at the finish, when the job matches its members.
+	news []memberNews
+}
+
+type memberNews struct {
+	member  *member
+	dropped bool
 }
 
 func (ms *Members) edit(env Env, id uint32) (*edit, error) {
@@ -37,12 +44,16 @@ func (e *edit) put(m member) *member {
 			m.Generation = e.generationOf(old)
 		}
 	}
+	if old == nil || old.shown() != m.shown() {
+		e.news = append(e.news, memberNews{member: &m})
+	}
 	e.storeMember(&m, old)
 	e.count(&m, +1)
 	return &m
 }
 
 func (e *edit) drop(m *member) {
+	e.news = append(e.news, memberNews{member: m, dropped: true})
 	e.eraseMember(m)
 	e.count(m, -1)
 }
@@ -99,6 +110,10 @@ func (e *edit) finish() {
 	}
 	e.storeJob(new(e.job))
 	e.env.Changed(e.ID, change, "")
+	for _, n := range e.news {
+		e.env.Publish(e.reply(&e.job, n.member), n.dropped)
+	}
+	e.news = nil
 }
 
 func (e *edit) record(kind api.EventKind, message string) api.Event {

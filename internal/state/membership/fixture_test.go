@@ -34,6 +34,8 @@ func workers(least, most uint32) api.CreateJob {
 func (r *fixture) NowMs() int64                   { return r.nowMs }
 func (r *fixture) Changed(uint32, Change, string) { r.changes++ }
 
+func (*fixture) Publish(api.Member, bool) {}
+
 func (r *fixture) ReserveVpid(uint32) (uint32, error) {
 	r.vpids++
 	return r.vpids - 1, nil

@@ -60,6 +60,13 @@ type placement struct {
 func (m *member) live() bool { return m.State == api.Registered }
 func (m *member) ref() Ref   { return Ref{m.Job, m.ID, m.Incarnation} }
 
+// shown returns m without the fields that no caller sees.
+func (m *member) shown() member {
+	s := *m
+	s.SilentMs, s.Seat, s.Wanted, s.FormerSlot = 0, noSeat, nil, nil
+	return s
+}
+
 func (m *member) bytes() int {
 	bytes := 5*rowCost + len(m.ID) + len(m.Role) + len(m.Host) + len(m.IP) + len(m.Data) + len(m.Reason)
 	// No quota can refuse a seal, so it pays now for the index keys that one would add.

@@ -27,6 +27,8 @@ type Env interface {
 	ReserveVpid(job uint32) (uint32, error)
 	// Changed is told of every change.
 	Changed(job uint32, what Change, name string)
+	// Publish is told of each member that callers would see differently, or no longer.
+	Publish(m api.Member, dropped bool)
 	// Gone is told that an incarnation has ended. It was lost unless it unregistered.
 	Gone(who Ref, lost bool)
 

@@ -5,6 +5,18 @@ from ._client import Client
 from ._job import Job
 from ._lock import Lease, Lock
 from ._member import Member, Placement, Pulse
-from ._meta import Entry, Meta
+from ._meta import Change, Entry, Meta
 
-__all__ = ["Client", "Entry", "Job", "Lease", "Lock", "Member", "Meta", "Placement", "Pulse", "errors"]
+__all__ = [
+    "Change",
+    "Client",
+    "Entry",
+    "Job",
+    "Lease",
+    "Lock",
+    "Member",
+    "Meta",
+    "Placement",
+    "Pulse",
+    "errors",
+]

@@ -71,6 +71,12 @@ class Client:
         """Return the tag of a name, or raise NotFound if it has none after `wait`."""
         return int(self._cluster.lookup(f"/tags/{segment(name)}", wait).json()["tag"])
 
+    def tag_name(self, tag: int) -> str | None:
+        """Return the name of a tag, or None if it was assigned with none, or raise NotFound."""
+        for found in self._cluster.items("/tags", tag=tag):
+            return str(found["name"]) if "name" in found else None
+        raise NotFound(f"there is no tag {tag} in this namespace")
+
     def define_type(self, name: str) -> int:
         """Return the datatype ID of a name, which is new if the name is."""
         return int(self._cluster.json("POST", "/types", {"name": name})["type"])
@@ -78,6 +84,12 @@ class Client:
     def get_type(self, name: str, *, wait: float = 0) -> int:
         """Return the datatype ID of a name, or raise NotFound if it has none after `wait`."""
         return int(self._cluster.lookup(f"/types/{segment(name)}", wait).json()["type"])
+
+    def type_name(self, type: int) -> str:
+        """Return the name of a datatype, or raise NotFound."""
+        for found in self._cluster.items("/types", type=type):
+            return str(found["name"])
+        raise NotFound(f"there is no type {type} in this namespace")
 
     def create_cell(self, site: str, resource: str) -> int:
         """Return the cell of a site and resource, which is new if the pair is."""

@@ -10,6 +10,7 @@ from . import _tasks
 from ._cluster import WAIT_SLICE, Cluster, Request, given
 from ._member import Member
 from ._meta import Meta
+from ._watch import Watch
 from ._worker import Worker
 
 
@@ -31,6 +32,15 @@ class Job:
     def members(self) -> Iterator[dict[str, Any]]:
         """Yield the members by role and rank, with the fields of the HTTP API."""
         return self._cluster.items(self._path + "/members")
+
+    def watch_members(self) -> Iterator[dict[str, Any]]:
+        """Yield the members, and each again when it registers, gets or loses a rank, or goes.
+
+        One that the job no longer lists has `deleted`. Otherwise this is like `Meta.watch`.
+        """
+        path, query = self._path + "/watch", {"members": "true"}
+        for change in Watch(self._cluster, path, query, lambda: ({"member": m} for m in self.members())):
+            yield {**change["member"], "deleted": "deleted" in change}
 
     def reserve_vpids(self, count: int) -> range:
         """Return consecutive vpids that nobody else in the job has."""

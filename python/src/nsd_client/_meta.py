@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ._cluster import Cluster, Request, given, segment
+from ._cluster import Cluster, Request, given, segment, slices
 from ._member import Member
-from ._server import to_error
+from ._server import Reply, to_error
+from ._watch import Watch
 
 if TYPE_CHECKING:
     from ._lock import Lease, Lock
@@ -24,6 +25,13 @@ class Entry:
     key: str
     value: bytes
     version: int
+
+
+@dataclass(frozen=True)
+class Change(Entry):
+    """What became of a key. If it was `deleted`, the value is empty and the version is 0."""
+
+    deleted: bool
 
 
 class Meta:
@@ -46,13 +54,20 @@ class Meta:
         held = [{"lock": lock.name, "fencing_token": lock.fencing_token}] if lock else []
         return Meta(self._cluster, self._job, [*self._conditions, *held, *keys])
 
-    def get(self, key: str, *, wait: float = 0, generation: int | None = None) -> Entry:
+    def get(self, key: str, *, wait: float = 0, after: int = 0, generation: int | None = None) -> Entry:
         """Return a key's entry, or raise NotFound if there is none after `wait`.
 
+        With `after`, it waits for the key to change from that version, or to go.
         In a job, the wait ends in Conflict once `generation` is no longer ready.
         """
-        reply = self._cluster.lookup(self._at(key), wait, generation=generation)
-        return Entry(key, reply.body, int(reply.headers["ETag"].strip('"')))
+        path, query = self._at(key), {"after": after, "generation": generation}
+        if not after:
+            return _entry(key, self._cluster.lookup(path, wait, generation=generation))
+        for part in slices(wait):
+            entry = _entry(key, self._cluster.call(Request("GET", path, query=query, wait=part)))
+            if entry.version != after:
+                break
+        return entry
 
     def put(
         self,
@@ -114,6 +129,16 @@ class Meta:
         for item in self._cluster.items(self._path, prefix=prefix or None):
             yield Entry(item["key"], base64.b64decode(item["value"] or ""), item["version"])
 
+    def watch(self, prefix: str = "") -> Iterator[Change]:
+        """Yield the keys that start with `prefix`, and then each change to them in order.
+
+        It outlasts elections and outages. If it falls too far behind, it yields only how the
+        keys differ by then, so a dict that is kept from it is always right in the end.
+        """
+        path, query = self._path.removesuffix("meta") + "watch", {"prefix": prefix or None}
+        for c in Watch(self._cluster, path, query, lambda: self._cluster.items(self._path, **query)):
+            yield Change(c["key"], base64.b64decode(c.get("value", "")), c.get("version", 0), "deleted" in c)
+
     def _at(self, key: str) -> str:
         return f"{self._path}/{segment(key)}"
 
@@ -128,6 +153,10 @@ class Meta:
             if "error" in result:
                 raise to_error(result["error"])
         return results
+
+
+def _entry(key: str, reply: Reply) -> Entry:
+    return Entry(key, reply.body, int(reply.headers["ETag"].strip('"')))
 
 
 def _encoded(value: bytes) -> str:
