@@ -37,12 +37,24 @@ func ReadFile(path string, maxMiB int) ([]byte, error) {
 // Read calls use for each line in a file or, for "-", on standard input. It skips
 // those that are empty or all spaces. An error names the file and the line.
 func Read(path string, maxBytes int, use func(line string) error) error {
-	return ReadAll(path, maxBytes, func(line string) error {
+	f, err := open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return scan(f, Source(path), maxBytes, func(line string) error {
 		if strings.TrimSpace(line) == "" {
 			return nil
 		}
 		return use(line)
 	})
+}
+
+func open(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(os.Stdin), nil
+	}
+	return os.Open(path)
 }
 
 // Source returns what a message calls the file.
@@ -53,33 +65,17 @@ func Source(path string) string {
 	return path
 }
 
-// ReadAll is [Read] with the empty lines.
-func ReadAll(path string, maxBytes int, use func(line string) error) error {
-	if path == "-" {
-		return scan(os.Stdin, Source(path), maxBytes, use)
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return scan(f, path, maxBytes, use)
-}
-
 // ReadText returns all of a file or, for "-", of standard input, for a reader with its own idea of a line.
 // If the first line ends in a carriage return alone, as Excel for the Mac saves it, each becomes a line feed.
 func ReadText(path string) (string, error) {
-	f := os.Stdin
-	if path != "-" {
-		var err error
-		if f, err = os.Open(path); err != nil {
-			return "", err
-		}
-		defer f.Close()
+	f, err := open(path)
+	if err != nil {
+		return "", err
 	}
+	defer f.Close()
 	decoded, isUTF16 := decode(f)
 	var all strings.Builder
-	_, err := io.Copy(&all, io.LimitReader(decoded, MaxFileBytes+1))
+	_, err = io.Copy(&all, io.LimitReader(decoded, MaxFileBytes+1))
 	text := all.String()
 	if end := strings.IndexAny(text, "\r\n"); end >= 0 && !strings.HasPrefix(strings.TrimLeft(text[end:], "\r"), "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n")
