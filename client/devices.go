@@ -1,6 +1,10 @@
 package client
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/nsd/nsd/api"
+)
 
 // maxRemembered bounds the failed tasks that a worker remembers. It never hears of
 // those that end on other workers.
@@ -38,8 +42,11 @@ func (l *workerLoop) notePassedOver(tried []string) {
 	}
 }
 
-// slotsToFill returns the slots to claim for. For one that was passed over, a claim
+// toFill returns what to claim for. For a slot that was passed over, a claim
 // would bring the same tasks again and again.
-func (l *workerLoop) slotsToFill() []*slot {
-	return slices.DeleteFunc(slices.Clone(l.free), func(s *slot) bool { return s.passedOver })
+func (l *workerLoop) toFill() api.Resources {
+	if l.Devices == nil {
+		return api.Resources{CPUs: uint32(len(l.free))}
+	}
+	return resourcesOf(slices.DeleteFunc(slices.Clone(l.free), func(s *slot) bool { return s.passedOver }))
 }

@@ -69,12 +69,18 @@ func place(free []*slot, needs api.Resources, tried []string) (p placed, ok bool
 	if gpus > len(firsts) || count > len(free) || count == 1 && gpus == 1 && slices.Contains(tried, firsts[0].device) {
 		return placed{}, false
 	}
+	slices.SortFunc(firsts[:gpus], func(a, b *slot) int { return cmp.Compare(a.number, b.number) })
 	return placed{slices.Concat(firsts[:gpus], others, firsts[gpus:])[:count], gpus}, true
 }
 
 // takeSlots reports whether the free slots are enough for an attempt.
 func (l *workerLoop) takeSlots(a api.Attempt) (placed, bool) {
 	needs := *cmp.Or(a.Needs, &api.Resources{GPUs: min(l.capacity.GPUs, 1)})
+	if count := int(needs.Slots()); l.Devices == nil && count <= len(l.free) { // any will do
+		taken := l.free[:count:count]
+		l.free = l.free[count:]
+		return placed{slots: taken}, true
+	}
 	p, ok := place(l.free, needs, l.failedOn[a.Task])
 	l.free = slices.DeleteFunc(l.free, func(s *slot) bool { return slices.Contains(p.slots, s) })
 	for _, s := range p.slots {

@@ -14,6 +14,9 @@ import (
 func TestNoSlotOrDeviceIsShared(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := &worker{WorkConfig: WorkConfig{Devices: rapid.SliceOfN(rapid.SampledFrom([]string{"0", "1", "2", "3"}), 0, 5).Draw(t, "devices")}}
+		if len(w.Devices) == 0 {
+			w.Devices = nil
+		}
 		w.Slots = len(w.Devices) + rapid.IntRange(1-min(1, len(w.Devices)), 3).Draw(t, "more slots")
 		w.capacity = resourcesOf(w.newSlots())
 		l, e := newWorkerLoop(w, nil), queue.New().Edit(0, 3, 1)
@@ -24,7 +27,7 @@ func TestNoSlotOrDeviceIsShared(t *testing.T) {
 				e.Submit([]api.NewTask{{Needs: rapid.SampledFrom([]*api.Resources{needs, nil}).Draw(t, "needs")}})
 			},
 			"claim": func(t *rapid.T) {
-				op := api.ClaimTasks{Member: "w", Max: new(uint32(9)), Capacity: &w.capacity, Free: new(resourcesOf(l.free))}
+				op := api.ClaimTasks{Member: "w", Max: new(uint32(9)), Capacity: &w.capacity, Free: new(l.toFill())}
 				for _, a := range e.Claim(queue.Worker{Member: "w", Incarnation: 1}, op) {
 					want := api.Resources{GPUs: min(uint32(len(w.Devices)), 1)}
 					if a.Needs != nil {

@@ -131,7 +131,7 @@ func (l *workerLoop) work(ctx context.Context) {
 
 func (l *workerLoop) claimIfNeeded(ctx, aheadCtx context.Context) {
 	// A slot is used again while its report travels, but reports do not pile up.
-	free := resourcesOf(l.slotsToFill())
+	free := l.toFill()
 	most, ahead := min(int(free.CPUs), 2*l.Slots-len(l.held)), false
 	if window := l.ahead.window(time.Now()); l.ClaimAhead && window > 0 {
 		if 2*len(l.ahead.waiting) > window {
