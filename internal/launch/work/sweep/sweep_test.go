@@ -98,9 +98,18 @@ func TestABadTableNamesTheLineAndTheCause(t *testing.T) {
 }
 
 func TestWhatMayBeAMistakeIsPointedOut(t *testing.T) {
-	table, _ := parseTable("resnet,0.1\nvit, 0.2\n")
-	if got := fmt.Sprint(table.Warnings); !strings.Contains(got, "the number 0.1") || !strings.Contains(got, `" 0.2" on line 2`) {
-		t.Errorf("got %s", got)
+	for content, want := range map[string]string{
+		"resnet,0.1\nvit,0.2\n":       "the number 0.1",
+		"model,lr\nvit, 0.2\n":        `" 0.2" on line 2`,
+		"model,lr\na,1\n# b,2\n":      `even line 3, which starts with "# b"`,
+		"model,n\na,1\nTotal,1\n":     "even line 3",
+		"| model | lr |\n| a | 1 |\n": "line 1 names one column",
+		"model  lr\na      1\n":       "line 1 names one column",
+		"Runs\na;b\n":                 "not for a title",
+	} {
+		if table, err := parseTable(content); len(table.Warnings) != 1 || !strings.Contains(table.Warnings[0], want) {
+			t.Errorf("%q: got %q, %v", content, table.Warnings, err)
+		}
 	}
 }
 

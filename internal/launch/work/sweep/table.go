@@ -162,9 +162,20 @@ func namedColumns(header record, rows []record) (kept []int, _ error) {
 	return kept, nil
 }
 
+var (
+	otherSeparator = regexp.MustCompile(`\||  `)
+	commentOrTotal = regexp.MustCompile(`^ *(#|(?i:total):? *$)`)
+)
+
 func warnings(header record, rows []record) (warnings []string) {
 	if i := slices.IndexFunc(header.fields, number.MatchString); i >= 0 {
 		warnings = append(warnings, fmt.Sprintf("line %d is taken for the header, though it has the number %.80s", header.line, header.fields[i]))
+	}
+	if len(header.fields) == 1 && otherSeparator.MatchString(strings.TrimSpace(header.fields[0])) {
+		warnings = append(warnings, fmt.Sprintf("line %d names one column, as only commas, semicolons and tabs separate them", header.line))
+	}
+	if i := slices.IndexFunc(rows, func(r record) bool { return commentOrTotal.MatchString(r.fields[0]) }); i >= 0 {
+		warnings = append(warnings, fmt.Sprintf("every row is a task, even line %d, which starts with %.80q", rows[i].line, rows[i].fields[0]))
 	}
 	warnOfFirst := func(what string, is func(field string) bool) {
 		for _, row := range rows {
