@@ -27,7 +27,7 @@ type provenance struct {
 	command string
 
 	mu                  sync.Mutex
-	outdated            uint64 // the version of another command, whose results are gone
+	outdated            uint64 // the version of a command whose results are gone
 	recorded, hasFields bool
 }
 
@@ -42,12 +42,12 @@ func (p *provenance) check(ctx context.Context, hasResults, isNew bool) error {
 	case errors.Is(err, api.NotFound):
 	case err != nil:
 		return err
-	case string(theirs.Value) == p.command:
-		p.recorded = true
-	case hasResults:
+	case !hasResults:
+		p.outdated = theirs.Version
+	case string(theirs.Value) != p.command:
 		return p.refusal(theirs)
 	default:
-		p.outdated = theirs.Version
+		p.recorded = true
 	}
 	return nil
 }

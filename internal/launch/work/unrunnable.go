@@ -22,7 +22,7 @@ func (w *worker) watchUnrunnable() (stop func()) {
 		defer cancel()
 		if q, err := w.client.Queue(ctx, w.job); err == nil && q.Unrunnable != nil && !q.Draining && q.Unrunnable.String() != said {
 			said = q.Unrunnable.String()
-			w.Notef("warning: %s", said)
+			w.Notef("warning: %s; --gpus and --slots say what a worker has", said)
 		}
 	}
 	ctx, cancel := context.WithCancel(w.finishing)
