@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ func (l *workerLoop) runTask(ctx context.Context, p placed, a api.Attempt, ahead
 	made, failure := l.attempt(wanted, placement, a)
 	var tookMs *int64
 	if l.sendsSizes.Load() {
-		tookMs = new(time.Since(began).Milliseconds())
+		tookMs = new(cmp.Or(made.Took, time.Since(began)).Milliseconds())
 	}
 	stopped := wanted.Err() != nil
 	watching.Stop()

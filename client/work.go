@@ -79,6 +79,8 @@ type PlacedFunc func(ctx context.Context, p Placement, a api.Attempt) (Outcome, 
 type Outcome struct {
 	Result []byte
 	File   *api.ResultFile
+	// Took is how long the work itself ran. The default is the whole call.
+	Took time.Duration
 }
 
 // WorkPlaced is [Client.Work] with a [PlacedFunc].

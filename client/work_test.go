@@ -120,6 +120,17 @@ func TestUntilEmptyWaitsForTheFirstTask(t *testing.T) {
 	call(c.Queue(ctx, 0)).is(t, api.Queue{Done: 1})
 }
 
+func TestATaskLastsAsLongAsItsWorkerMeasured(t *testing.T) {
+	c, ctx := newClient(t), t.Context()
+	newQueue(t, c, "a")
+	err := c.WorkPlaced(ctx, client.WorkConfig{UntilEmpty: true}, func(context.Context, client.Placement, api.Attempt) (client.Outcome, error) {
+		return client.Outcome{Took: time.Hour}, nil
+	})
+	same(t, err, nil)
+	task := call(c.Task(ctx, 0, 0)).must(t)
+	same(t, task.EndedAt.Sub(task.StartedAt), time.Hour)
+}
+
 func TestWorkLetsRunningTasksFinish(t *testing.T) {
 	for _, how := range []string{"finish", "drain"} {
 		t.Run(how, func(t *testing.T) {
