@@ -60,8 +60,11 @@ func (c *connection) target() (t private.Target, _ error) {
 	return t, nil
 }
 
-// ProvideClient is called by kong for a Run method that takes a client.
+// ProvideClient is called by kong for each method that takes a client.
 func (c *connection) ProvideClient() (*client.Client, error) {
+	if c.conn != nil {
+		return c.conn.Client, nil
+	}
 	t, err := c.target()
 	if err != nil {
 		return nil, err

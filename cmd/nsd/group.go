@@ -42,11 +42,7 @@ type groupGetCmd struct {
 	staleFlag
 }
 
-func (c *groupGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl, c.options()...)
-	if err != nil {
-		return err
-	}
+func (c *groupGetCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	g, err := cl.Group(ctx, job, c.Group, waitingRead(c.staleFlag, c.Wait, c.After)...)
 	return groupRows.print(out, g, err)
 }
@@ -56,11 +52,7 @@ type groupListCmd struct {
 	staleFlag
 }
 
-func (c *groupListCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl, c.options()...)
-	if err != nil {
-		return err
-	}
+func (c *groupListCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	return memberRows.printAll(out, cl.GroupMembers(ctx, job, c.Group, c.options()...))
 }
 
@@ -70,22 +62,14 @@ type groupJoinCmd struct {
 	incarnationFlag
 }
 
-func (c *groupJoinCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *groupJoinCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	g, err := cl.JoinGroup(ctx, api.JoinGroup{Job: job, Group: c.Group, ID: c.ID, Incarnation: c.Incarnation})
 	return groupRows.print(out, g, err)
 }
 
 type groupLeaveCmd groupJoinCmd
 
-func (c *groupLeaveCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *groupLeaveCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	g, err := cl.LeaveGroup(ctx, api.LeaveGroup{Job: job, Group: c.Group, ID: c.ID, Incarnation: c.Incarnation})
 	return groupRows.print(out, g, err)
 }

@@ -86,11 +86,7 @@ type jobPeersCmd struct {
 	staleFlag
 }
 
-func (c *jobPeersCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	id, err := c.Job.id(ctx, cl, c.options()...)
-	if err != nil {
-		return err
-	}
+func (c *jobPeersCmd) Run(ctx context.Context, cl *client.Client, out *printer, id jobID) error {
 	for name, err := range cl.Peers(ctx, id, c.options()...) {
 		if err != nil {
 			return err
@@ -105,11 +101,7 @@ type jobDeleteCmd struct {
 	Force bool `help:"Delete it even if it has live members."`
 }
 
-func (c *jobDeleteCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	id, err := c.Job.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *jobDeleteCmd) Run(ctx context.Context, cl *client.Client, out *printer, id jobID) error {
 	if err := cl.DeleteJob(ctx, id, c.Force); err != nil {
 		return err
 	}

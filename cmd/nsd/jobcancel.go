@@ -10,11 +10,7 @@ import (
 
 type jobCancelCmd struct{ jobArg }
 
-func (c *jobCancelCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	id, err := c.Job.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *jobCancelCmd) Run(ctx context.Context, cl *client.Client, out *printer, id jobID) error {
 	job, err := cl.CancelJob(ctx, id)
 	if err == nil && !job.Canceled {
 		notef("job %d had already %s", id, job.State)
@@ -37,11 +33,7 @@ Examples:
 	nsd job exclude train gpu17 --undo`
 }
 
-func (c *jobExcludeCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.get(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *jobExcludeCmd) Run(ctx context.Context, cl *client.Client, out *printer, job api.Job) error {
 	// A mistyped name would otherwise pass for a node that was dealt with.
 	listed, present := slices.Contains(job.Excluded, c.Name), false
 	for m, err := range cl.Members(ctx, job.Job) {
@@ -50,7 +42,7 @@ func (c *jobExcludeCmd) Run(ctx context.Context, cl *client.Client, out *printer
 		}
 		present = present || m.ID == c.Name || m.Host == c.Name
 	}
-	job, err = cl.Exclude(ctx, api.Exclude{Job: job.Job, Name: c.Name, Undo: c.Undo})
+	job, err := cl.Exclude(ctx, api.Exclude{Job: job.Job, Name: c.Name, Undo: c.Undo})
 	switch {
 	case err != nil:
 	case c.Undo && !listed:

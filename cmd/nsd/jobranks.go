@@ -19,11 +19,7 @@ type jobHostsCmd struct {
 	staleFlag
 }
 
-func (c *jobHostsCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl, c.options()...)
-	if err != nil {
-		return err
-	}
+func (c *jobHostsCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	return hostRows.printAll(out, cl.Hosts(ctx, job, withOption(c.options(), client.WithRole, c.Role)...))
 }
 
@@ -37,11 +33,7 @@ type jobBarriersCmd struct {
 	staleFlag
 }
 
-func (c *jobBarriersCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl, c.options()...)
-	if err != nil {
-		return err
-	}
+func (c *jobBarriersCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	return barrierRows.printAll(out, cl.OpenBarriers(ctx, job, c.options()...))
 }
 
@@ -51,11 +43,7 @@ type jobReformCmd struct {
 	Failure    *string `placeholder:"TEXT" help:"What went wrong. This counts as a restart."`
 }
 
-func (c *jobReformCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.get(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *jobReformCmd) Run(ctx context.Context, cl *client.Client, out *printer, job api.Job) error {
 	op := api.Reform{Job: job.Job, Generation: job.Generation}
 	if c.Generation != nil {
 		op.Generation = *c.Generation
@@ -75,11 +63,7 @@ type jobAbortCmd struct {
 	Message string `arg:"" optional:"" default:"aborted from the command line" help:"Why, for its members to read."`
 }
 
-func (c *jobAbortCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	id, err := c.Job.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *jobAbortCmd) Run(ctx context.Context, cl *client.Client, out *printer, id jobID) error {
 	job, err := cl.Abort(ctx, id, c.Message)
 	return jobRows.print(out, job, err)
 }

@@ -12,9 +12,20 @@ import (
 	"github.com/nsd/nsd/client"
 )
 
-// jobArg is embedded by the commands whose first argument is a job.
+// jobArg is embedded by the commands whose first argument is a job. Their Run
+// may take that job, or just its ID, which kong gets from the methods below.
 type jobArg struct {
 	Job jobRef `arg:"" help:"A job's ID or name. Write name:7 for a name that is all digits."`
+}
+
+type jobID = uint32
+
+func (a *jobArg) ProvideJob(ctx context.Context, cl *client.Client, command *kong.Context) (api.Job, error) {
+	return a.Job.get(ctx, cl, staleFlag{isSet(command, "stale")}.options()...)
+}
+
+func (a *jobArg) ProvideJobID(ctx context.Context, cl *client.Client, command *kong.Context) (jobID, error) {
+	return a.Job.id(ctx, cl, staleFlag{isSet(command, "stale")}.options()...)
 }
 
 // A jobRef is a job as the user wrote it: by name or, if that is empty, by number.

@@ -25,11 +25,7 @@ type jobDetails struct {
 	Failures  []api.Event      `json:"last_failure_events"` // of the last generation that had any
 }
 
-func (c *jobShowCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.get(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *jobShowCmd) Run(ctx context.Context, cl *client.Client, out *printer, job api.Job) error {
 	d := jobDetails{jobSummary: jobSummary{Job: job}}
 	if err := d.read(ctx, cl); err != nil {
 		return err

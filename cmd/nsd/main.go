@@ -117,7 +117,7 @@ func execute(args []string) error {
 	if err != nil {
 		return usageError{fmt.Errorf("%w (see %s --help)", err, commandPath(err))}
 	}
-	out := newPrinter(os.Stdout, wantsJSON(command))
+	out := newPrinter(os.Stdout, isSet(command, "json"))
 	return cmp.Or(runCommand(command, out), out.flush())
 }
 

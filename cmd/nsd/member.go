@@ -46,11 +46,7 @@ type memberListCmd struct {
 	staleFlag
 }
 
-func (c *memberListCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl, c.options()...)
-	if err != nil {
-		return err
-	}
+func (c *memberListCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	options := withOption(withOption(c.options(), client.WithRole, c.Role), client.WithVpid, c.Vpid)
 	return memberRows.printAll(out, cl.Members(ctx, job, options...))
 }
@@ -61,11 +57,7 @@ type memberGetCmd struct {
 	staleFlag
 }
 
-func (c *memberGetCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl, c.options()...)
-	if err != nil {
-		return err
-	}
+func (c *memberGetCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	m, err := cl.Member(ctx, job, c.ID, withOption(c.options(), client.Wait, c.Wait)...)
 	return memberRows.print(out, m, err)
 }
@@ -83,11 +75,7 @@ type memberRegisterCmd struct {
 	Replace     bool    `xor:"live" help:"Take the ID from a live member, which is fenced."`
 }
 
-func (c *memberRegisterCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *memberRegisterCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	m, err := cl.Register(ctx, api.Register{
 		Job: job, ID: c.ID, Role: c.Role, Host: c.Host, IP: c.IP, PID: c.PID, Slots: c.Slots, Rank: c.Rank,
 		Data: c.Data, Incarnation: c.Incarnation, Replace: c.Replace,
@@ -109,11 +97,7 @@ type memberHeartbeatCmd struct {
 	Incarnation uint64 `arg:"" help:"What register printed."`
 }
 
-func (c *memberHeartbeatCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *memberHeartbeatCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	p, err := cl.Heartbeat(ctx, api.Heartbeat{Job: job, ID: c.ID, Incarnation: c.Incarnation})
 	return pulseRows.print(out, p, err)
 }
@@ -130,11 +114,7 @@ type memberUnregisterCmd struct {
 	Reason string `placeholder:"TEXT" help:"Why the member was lost, for the job's events."`
 }
 
-func (c *memberUnregisterCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *memberUnregisterCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	m, err := cl.Unregister(ctx, api.Unregister{Job: job, ID: c.ID, Incarnation: c.Incarnation, Done: c.Done, Reason: c.Reason})
 	if err != nil {
 		return err

@@ -28,9 +28,9 @@ func newPrinter(f *os.File, asJSON bool) *printer {
 	return &printer{w: bufio.NewWriter(f), json: asJSON, terminal: term.IsTerminal(int(f.Fd()))}
 }
 
-func wantsJSON(command *kong.Context) bool {
+func isSet(command *kong.Context, flag string) bool {
 	return slices.ContainsFunc(command.Flags(), func(f *kong.Flag) bool {
-		return f.Name == "json" && f.Target.Bool()
+		return f.Name == flag && f.Target.Bool()
 	})
 }
 

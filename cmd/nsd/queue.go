@@ -40,7 +40,8 @@ type queueArg struct {
 	Name *string `name:"job" placeholder:"NAME" help:"The job's name, in place of JOB."`
 }
 
-func (a queueArg) id(ctx context.Context, cl *client.Client) (uint32, error) {
+// ProvideJobID is called by kong, as that of [jobArg] is.
+func (a queueArg) ProvideJobID(ctx context.Context, cl *client.Client) (uint32, error) {
 	switch {
 	case (a.Job == nil) == (a.Name == nil):
 		return 0, usageError{errors.New("give the job once, as JOB or as --job NAME")}
@@ -51,13 +52,8 @@ func (a queueArg) id(ctx context.Context, cl *client.Client) (uint32, error) {
 	return job.Job, err
 }
 
-// show prints the queue that a call returns.
-func (a queueArg) show(ctx context.Context, cl *client.Client, out *printer, call func(job uint32) (api.Queue, error)) error {
-	job, err := a.id(ctx, cl)
-	if err != nil {
-		return err
-	}
-	q, err := call(job)
+// queue prints what a call returned, unless that failed.
+func (p *printer) queue(q api.Queue, err error) error {
 	if err != nil {
 		return err
 	}
@@ -68,26 +64,26 @@ func (a queueArg) show(ctx context.Context, cl *client.Client, out *printer, cal
 	if q.Unrunnable != nil {
 		rows = append(rows, tabbed("unrunnable", fmt.Sprintf("%d: %v", q.Unrunnable.Tasks, q.Unrunnable)))
 	}
-	out.text(q, aligned(rows))
+	p.text(q, aligned(rows))
 	return nil
 }
 
 type queueStatusCmd struct{ queueArg }
 
-func (c *queueStatusCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	return c.show(ctx, cl, out, func(job uint32) (api.Queue, error) { return cl.Queue(ctx, job) })
+func (c *queueStatusCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
+	return out.queue(cl.Queue(ctx, job))
 }
 
 type queueDrainCmd struct{ queueArg }
 
-func (c *queueDrainCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	return c.show(ctx, cl, out, func(job uint32) (api.Queue, error) { return cl.Drain(ctx, job) })
+func (c *queueDrainCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
+	return out.queue(cl.Drain(ctx, job))
 }
 
 type queueResumeCmd struct{ queueArg }
 
-func (c *queueResumeCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	return c.show(ctx, cl, out, func(job uint32) (api.Queue, error) { return cl.Resume(ctx, job) })
+func (c *queueResumeCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
+	return out.queue(cl.Resume(ctx, job))
 }
 
 type queueListCmd struct {
@@ -95,11 +91,7 @@ type queueListCmd struct {
 	State string `enum:",pending,running,done,dead" default:"" placeholder:"STATE" help:"Only the pending, running, done or dead ones."`
 }
 
-func (c *queueListCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *queueListCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	return taskRows.printAll(out, cl.Tasks(ctx, job, api.TaskState(c.State)))
 }
 
@@ -118,11 +110,7 @@ type queueCleanCmd struct {
 	State string `enum:"done,dead" default:"done" placeholder:"STATE" help:"Free the done or the dead ones. Default: ${default}."`
 }
 
-func (c *queueCleanCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *queueCleanCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	n, err := cl.DeleteTasks(ctx, job, api.TaskState(c.State))
 	if err == nil {
 		out.row(api.Deleted{Deleted: n}, n)

@@ -83,7 +83,7 @@ func (c *queueRetryCmd) Run(ctx context.Context, cl *client.Client, out *printer
 	if err != nil {
 		return err
 	}
-	job, err := c.id(ctx, cl)
+	job, err := c.ProvideJobID(ctx, cl)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (c *queueCancelCmd) Run(ctx context.Context, cl *client.Client, out *printe
 	if ranges == nil && c.State == "" {
 		return usageError{errors.New("give the job, and then the IDs of one or more tasks, or --state")}
 	}
-	job, err := c.id(ctx, cl)
+	job, err := c.ProvideJobID(ctx, cl)
 	if err == nil && ranges == nil {
 		ranges, err = spanOf(cl.Tasks(ctx, job, c.State))
 	}

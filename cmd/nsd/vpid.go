@@ -22,11 +22,7 @@ func (vpidReserveCmd) Help() string {
 	FIRST=$(nsd vpid reserve train 16)`
 }
 
-func (c *vpidReserveCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
-	job, err := c.Job.id(ctx, cl)
-	if err != nil {
-		return err
-	}
+func (c *vpidReserveCmd) Run(ctx context.Context, cl *client.Client, out *printer, job jobID) error {
 	vpids, err := cl.ReserveVpids(ctx, job, c.Count)
 	if err != nil {
 		return err
