@@ -4,7 +4,6 @@ package launch
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"time"
 
@@ -35,6 +34,5 @@ func UntilAnswered[Reply any](ctx context.Context, notef Notef, call func() (Rep
 
 // NoteFenced tells the user why a launcher registers again.
 func NoteFenced(notef Notef, err error) {
-	reason, _, _ := strings.Cut(api.AsError(err).Message, "; ") // the rest is advice, which is being followed
-	notef("fenced: %s; registering again", reason)
+	notef("fenced, so registering again (the cluster says: %s)", api.AsError(err).Message)
 }

@@ -68,7 +68,7 @@ func TestSweepThroughFaults(t *testing.T) {
 	hold("steady")
 	r.awaitQueue("two timeouts", func(q api.Queue) bool { return q.IdleWorkers+q.BusyWorkers == 1 })
 	paused.signal(syscall.SIGCONT)
-	paused.says("fenced: .* timed out; registering again")
+	paused.says("fenced, so registering again .* timed out")
 	release("steady")
 	for third := range uint64(3) { // each wait has its own patience
 		r.awaitQueue("more results", func(q api.Queue) bool { return q.Done >= (third+1)*n/3 })
