@@ -76,7 +76,7 @@ func TestLosingTheLeaderAndThenRankZero(t *testing.T) {
 	if !strings.HasPrefix(first, "127.0.0.1:") || !strings.HasPrefix(second, "127.0.0.2:") {
 		t.Errorf("the master was %s, and then %s", first, second)
 	}
-	n[2].says(`restart 1 of 3: rank 0 on \S+: the node "a" (left|was lost)`)
+	n[2].says(`restart 1 of 3: rank 0 on \S+: the node "a" (left|was lost|timed out)`) // if its guardian is slow
 	r.succeed(3, 1, n[1:]...)
 }
 
