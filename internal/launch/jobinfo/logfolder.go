@@ -32,12 +32,7 @@ func LogFolder(ctx context.Context, notef launch.Notef, keys client.Meta, job ui
 		return ""
 	}
 	mark := strings.ToLower(rand.Text()[:8])
-	agreed, err := launch.UntilAnswered(ctx, notef, func() (api.Meta, error) {
-		if _, err := keys.Create(ctx, markKey, []byte(mark)); !errors.Is(err, api.PreconditionFailed) {
-			return api.Meta{Value: []byte(mark)}, err
-		}
-		return keys.Get(ctx, markKey)
-	})
+	agreed, err := Agree(ctx, notef, keys, markKey, []byte(mark))
 	if value := string(agreed.Value); err == nil && len(value) == len(mark) && !strings.Contains(value, "/") {
 		mark = value // or else, as at a full quota, this node keeps a folder to itself
 	}
@@ -49,6 +44,16 @@ func LogFolder(ctx context.Context, notef launch.Notef, keys client.Meta, job ui
 		folder += "-" + mark
 	}
 	return folder
+}
+
+// Agree sets a key unless another launcher has, and returns the one that counts.
+func Agree(ctx context.Context, notef launch.Notef, keys client.Meta, key string, value []byte) (api.Meta, error) {
+	return launch.UntilAnswered(ctx, notef, func() (api.Meta, error) {
+		if _, err := keys.Create(ctx, key, value); !errors.Is(err, api.PreconditionFailed) {
+			return api.Meta{Value: value}, err
+		}
+		return keys.Get(ctx, key)
+	})
 }
 
 // claim reports whether the folder belongs to the job with that mark, as it does if it was free.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/jobinfo"
 )
 
 // refuseSweep keeps a mistyped name from moving away from a sweep's results.
@@ -69,13 +70,7 @@ func (m *member) encodedCommand() []byte {
 
 // readCommand learns the job's command. If the job has none yet, it gets this node's.
 func (m *member) readCommand(ctx context.Context) {
-	keys, own := m.job.keys(), m.encodedCommand()
-	stored, err := launch.UntilAnswered(ctx, m.job.notef, func() (api.Meta, error) {
-		if _, err := keys.Create(ctx, launch.CommandKey, own); !errors.Is(err, api.PreconditionFailed) {
-			return api.Meta{Value: own}, err
-		}
-		return keys.Get(ctx, launch.CommandKey)
-	})
+	stored, err := jobinfo.Agree(ctx, m.job.notef, m.job.keys(), launch.CommandKey, m.encodedCommand())
 	if err == nil { // a full quota must not keep a job from running
 		_ = json.Unmarshal(stored.Value, &m.jobCommand)
 	}

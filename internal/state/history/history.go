@@ -98,14 +98,7 @@ func (h *History) Stamp(id uint32, kind api.EventKind, wallMs int64) time.Time {
 			j.EndedMs = wallMs
 		}
 	})
-	return timeOf(wallMs)
-}
-
-func timeOf(wallMs int64) time.Time {
-	if wallMs == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(wallMs).UTC()
+	return record.Time(wallMs)
 }
 
 // Label returns the name that a job was made with.
@@ -115,7 +108,7 @@ func (h *History) Label(of api.Job) string { return cmp.Or(of.Name, h.job(of.Job
 func (h *History) Describe(reply api.Job) api.Job {
 	j := h.job(reply.Job)
 	reply.Label, reply.Owner = h.Label(reply), j.Owner
-	reply.CreatedAt, reply.EndedAt = timeOf(j.CreatedMs), timeOf(j.EndedMs)
+	reply.CreatedAt, reply.EndedAt = record.Time(j.CreatedMs), record.Time(j.EndedMs)
 	return reply
 }
 
