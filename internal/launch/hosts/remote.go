@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 
 	"golang.org/x/term"
@@ -32,8 +31,8 @@ type remote struct {
 
 	running context.Context
 	stop    context.CancelCauseFunc // ends running, which stops the launcher as SIGTERM would
-	killed  chan struct{}
-	kill    func() // the children
+	killed  context.Context
+	kill    context.CancelFunc // the children
 
 	step      *stepWatch // nil outside Slurm
 	conn      *private.Conn
@@ -48,7 +47,7 @@ type remote struct {
 func Serve(ctx context.Context, version, stage string) (err error) {
 	r := &remote{
 		orders: make(chan order, 16), input: make(chan *piece, 1), signalTo: os.Getpid(),
-		dismissed: make(chan struct{}), killed: make(chan struct{}), lostInput: make(chan error, 1),
+		dismissed: make(chan struct{}), lostInput: make(chan error, 1),
 	}
 	switch {
 	case term.IsTerminal(int(os.Stdin.Fd())):
@@ -66,7 +65,8 @@ func Serve(ctx context.Context, version, stage string) (err error) {
 	if _, err := fmt.Printf("\n%s%s\n", greeting, version); err != nil {
 		return err
 	}
-	r.uplink, r.kill = newUplink(os.Stdout), sync.OnceFunc(func() { close(r.killed) })
+	r.uplink = newUplink(os.Stdout)
+	r.killed, r.kill = context.WithCancel(context.Background())
 	r.running, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(nil)
 	if err = r.serve(ctx); err == nil && r.dropped.Load() {
@@ -219,7 +219,7 @@ func (r *remote) watchFirstHost() {
 }
 
 func (r *remote) work() error {
-	err := work.Run(r.running, *r.Work, work.Local{Client: r.conn.Client, Env: r.conn.Env, Files: r.files, Kill: r.killed})
+	err := work.Run(r.running, *r.Work, work.Local{Client: r.conn.Client, Env: r.conn.Env, Files: r.files, Kill: r.killed.Done()})
 	if r.end.BySlurm = r.step != nil && r.step.whyEnding() != ""; errors.Is(err, errTerminated) {
 		return nil // a worker that is told to stop has not failed
 	}

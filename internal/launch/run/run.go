@@ -65,15 +65,9 @@ func (l *launcher) run(ctx context.Context, local Local) error {
 	if err := l.Open(l.onStopSignal); err != nil {
 		return err
 	}
-	ended := make(chan struct{})
-	defer close(ended)
-	go func() {
-		select {
-		case <-local.Kill:
-			l.stop(syscall.SIGKILL, errors.New("killed"))
-		case <-ended:
-		}
-	}()
+	if local.Kill != nil {
+		defer context.AfterFunc(local.Kill, func() { l.stop(syscall.SIGKILL, errors.New("killed")) })()
+	}
 	if l.spec.TimeLimit > 0 {
 		defer time.AfterFunc(l.spec.TimeLimit, func() { l.reachTimeLimit(ctx) }).Stop()
 	}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -70,8 +71,8 @@ type Local struct {
 	Files   proc.Files
 	// Scratch is a folder of the caller's, to be removed should this process be killed.
 	Scratch string
-	// Kill, once closed, does what a second Ctrl-C does.
-	Kill <-chan struct{}
+	// Kill, if set, does what a second Ctrl-C does when it ends.
+	Kill context.Context
 	// OnSuccess, if set, is called if this node has run in the generation with which the job has succeeded.
 	// A framework may give none of the node's children its standard input.
 	OnSuccess func(m api.Member, gaveInput bool)
