@@ -10,8 +10,10 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/internal/cluster/restore"
+	"github.com/nsd/nsd/internal/state"
 )
 
 type backupCmd struct {
@@ -39,6 +41,7 @@ func (c *backupCmd) Run(ctx context.Context, cl *client.Client, out *printer) er
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	report := backupReport{File: c.File}
+	var saved *fsm.Machine
 	err := replaceFile(c.File, func(f *os.File) (err error) {
 		if err = cl.Backup(ctx, f, c.options()...); err != nil {
 			return err
@@ -46,12 +49,16 @@ func (c *backupCmd) Run(ctx context.Context, cl *client.Client, out *printer) er
 		if report.Bytes, err = f.Seek(0, io.SeekCurrent); err != nil {
 			return err
 		}
-		report.Index, err = nsd.VerifyBackup(io.NewSectionReader(f, 0, report.Bytes))
+		saved, err = restore.Load(io.NewSectionReader(f, 0, report.Bytes))
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("back up to %s: %w", c.File, err)
 	}
+	if err := restore.NoteBeside(c.File, state.Of(saved).View()); err != nil {
+		notef("The backup is good, but restore no older one from its folder: %v.", err)
+	}
+	report.Index = saved.Index()
 	out.text(report, fmt.Sprintf("%s: %d bytes, at index %d, verified\n", c.File, report.Bytes, report.Index))
 	return nil
 }

@@ -99,7 +99,7 @@ func (c *recoverCmd) Run() error {
 		return err
 	}
 	if c.Restored == "" {
-		notef("No --restored file was given, so add this skip to that of any later restore from an older backup.")
+		notef("No --restored file was given, so run nsd backup as soon as the cluster is up: that notes this skip beside the older backups.")
 	}
 	if c.Before != 0 {
 		notef("The writes from log entry %d on are lost. Only --skip keeps the IDs that they handed out from being given again.", c.Before)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nsd/nsd/internal/cluster/storage"
 	"github.com/nsd/nsd/internal/lines"
+	"github.com/nsd/nsd/internal/state"
 	"github.com/nsd/nsd/internal/table/idtable"
 )
 
@@ -29,6 +30,8 @@ type skips struct {
 	Types    uint64 `json:"types"`
 	Restores uint64 `json:"restores"`
 }
+
+func skipsIn(s *state.State) skips { return skips{s.SkippedIDs, s.SkippedTypes, s.Restores} }
 
 func (s skips) atLeast(other skips) skips {
 	return skips{max(s.IDs, other.IDs), max(s.Types, other.Types), max(s.Restores, other.Restores)}
@@ -55,6 +58,24 @@ func RecordBeside(backup string) string {
 		return ""
 	}
 	return filepath.Join(filepath.Dir(path), "nsd-restored.json")
+}
+
+// NoteBeside adds the skips in a backup's state to the record beside it. A restore of an
+// older backup then skips past them too, though they were recorded elsewhere, or nowhere.
+func NoteBeside(backup string, s *state.State) error {
+	if s.Restores == 0 {
+		return nil
+	}
+	path := RecordBeside(backup)
+	r, err := readRecord(path)
+	if err != nil {
+		return err
+	}
+	known := r.of(s.Origin)
+	if sum := known.atLeast(skipsIn(s)); sum != known {
+		return addToRecord(path, s.Origin, sum)
+	}
+	return nil
 }
 
 func readRecord(path string) (record, error) {

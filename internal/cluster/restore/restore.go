@@ -39,7 +39,7 @@ func Folder(dataDir string, before uint64, plan Plan) (*state.State, error) {
 // apply records the skip before there is a folder that could use it.
 func (p Plan) apply(machine *fsm.Machine) error {
 	old := state.Of(machine).View()
-	own := skips{IDs: old.SkippedIDs, Types: old.SkippedTypes, Restores: old.Restores}
+	own := skipsIn(old)
 	sum := own
 	for _, path := range p.Records {
 		r, err := readRecord(path)
