@@ -47,6 +47,9 @@ func Read(dir string, before uint64, machine Replayer) error {
 
 func openStopped(dir string) (*Store, error) {
 	if _, err := os.Stat(filepath.Join(dir, formatFile)); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(filepath.Join(dir, seedFile)); err == nil {
+			return nil, fmt.Errorf("%s has already been restored or recovered; start its server", dir)
+		}
 		return nil, fmt.Errorf("%s is not a server's data folder; give the folder that holds %s", dir, dbFile)
 	}
 	return open(dir, true)
