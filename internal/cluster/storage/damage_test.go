@@ -88,6 +88,24 @@ func TestAFlippedBitIsHarmlessOrRefused(t *testing.T) {
 	}
 }
 
+func TestASmallFileThatHasGrownIsNotRead(t *testing.T) {
+	t.Parallel()
+	s, err := Open(t.TempDir(), Options{})
+	must(t, err)
+	must(t, s.SaveIdentity(Identity{Name: "a"}))
+	sink := beginSnapshot(t, s, 1, 1)
+	must(t, sink.Close(), s.RaiseFormat(2), s.Close())
+	for _, path := range []string{s.path(formatFile), s.path(snapshotDir, sink.ID(), metaFile), s.path(snapshotDir, sink.ID(), metaCopyFile)} {
+		info, err := os.Stat(path)
+		must(t, err)
+		must(t, os.Truncate(path, 64<<20))
+		if _, err := contents(s.dir); err == nil || !strings.Contains(err.Error(), path+" is larger than") {
+			t.Errorf("%s: got %v", path, err)
+		}
+		must(t, os.Truncate(path, info.Size()))
+	}
+}
+
 // trimmed drops most of the zeros by which bbolt grows its file ahead of need.
 func trimmed(file []byte) []byte {
 	return file[:min(len(file), len(bytes.TrimRight(file, "\x00"))+4*os.Getpagesize())]

@@ -5,12 +5,17 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/nsd/nsd/internal/lines"
 )
 
 func (s *Store) has(name string) bool {
 	_, err := os.Stat(s.path(name))
 	return err == nil
 }
+
+// readSmall reads a file of a few lines, which damage may have made any size.
+func readSmall(path string) ([]byte, error) { return lines.ReadFile(path, 1) }
 
 // WriteFile makes a private file that is either whole and durable, or not there.
 func WriteFile(path string, write func(io.Writer) error) error {

@@ -29,7 +29,7 @@ func (s *Store) RaiseFormat(format int) error {
 
 // checkFormat refuses a folder of a newer release, or one that has lost its database.
 func (s *Store) checkFormat() error {
-	text, err := os.ReadFile(s.path(formatFile))
+	text, err := readSmall(s.path(formatFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

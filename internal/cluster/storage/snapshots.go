@@ -69,7 +69,7 @@ func checkReadable(dir string) error {
 		if !entry.IsDir() || filepath.Ext(entry.Name()) == unfinished {
 			continue
 		}
-		if _, err := os.ReadFile(filepath.Join(dir, entry.Name(), metaFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if _, err := readSmall(filepath.Join(dir, entry.Name(), metaFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -160,7 +160,7 @@ func (s *Store) checkSnapshot() error {
 	if err != nil || meta == nil {
 		return err
 	}
-	copied, err := os.ReadFile(s.path(snapshotDir, meta.ID, metaCopyFile))
+	copied, err := readSmall(s.path(snapshotDir, meta.ID, metaCopyFile))
 	state, stateErr := os.Stat(s.path(snapshotDir, meta.ID, stateFile))
 	if err = cmp.Or(err, stateErr); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
