@@ -22,7 +22,7 @@ type Meta struct {
 	owner       string
 	incarnation uint64
 	lease       uint64
-	conditions  []api.Condition
+	needs       *[]api.Condition // a pointer keeps Meta comparable
 }
 
 // Meta returns the namespace's keys, which belong to no job.
@@ -48,8 +48,15 @@ func (m Meta) WithLease(lease uint64) Meta {
 
 // If returns the same keys, except that every write needs the conditions to hold, as in [Client.Batch].
 func (m Meta) If(conditions ...api.Condition) Meta {
-	m.conditions = slices.Concat(m.conditions, conditions)
+	m.needs = new(slices.Concat(m.conditions(), conditions))
 	return m
+}
+
+func (m Meta) conditions() []api.Condition {
+	if m.needs == nil {
+		return nil
+	}
+	return *m.needs
 }
 
 func (m Meta) path() string {
@@ -109,26 +116,26 @@ func (m Meta) Swap(ctx context.Context, key string, value []byte, old uint64) (v
 
 func (m Meta) put(ctx context.Context, op api.PutMeta) (uint64, error) {
 	op.Job, op.Owner, op.Incarnation, op.Lease = m.job, m.owner, m.incarnation, m.lease
-	reply, err := writeIf[api.MetaVersion](ctx, m.client, m.conditions, op)
+	reply, err := writeIf[api.MetaVersion](ctx, m.client, m.conditions(), op)
 	return reply.Version, err
 }
 
 // Add adds n to a key that holds a decimal int64, or is absent and so counts as 0.
 // Other text, or an overflow, is an [api.Conflict].
 func (m Meta) Add(ctx context.Context, key string, n int64) (api.Counter, error) {
-	return writeIf[api.Counter](ctx, m.client, m.conditions, api.AddMeta{Job: m.job, Key: key, Add: n, Owner: m.owner, Incarnation: m.incarnation})
+	return writeIf[api.Counter](ctx, m.client, m.conditions(), api.AddMeta{Job: m.job, Key: key, Add: n, Owner: m.owner, Incarnation: m.incarnation})
 }
 
 // Delete removes a key, and reports whether it existed.
 func (m Meta) Delete(ctx context.Context, key string) (existed bool, err error) {
-	reply, err := writeIf[api.Deleted](ctx, m.client, m.conditions, m.deletion(key, nil))
+	reply, err := writeIf[api.Deleted](ctx, m.client, m.conditions(), m.deletion(key, nil))
 	return reply.Deleted > 0, err
 }
 
 // DeleteVersion removes a key that has the version, and is otherwise
 // [api.PreconditionFailed].
 func (m Meta) DeleteVersion(ctx context.Context, key string, version uint64) error {
-	_, err := writeIf[api.Deleted](ctx, m.client, m.conditions, m.deletion(key, &version))
+	_, err := writeIf[api.Deleted](ctx, m.client, m.conditions(), m.deletion(key, &version))
 	return err
 }
 
@@ -140,6 +147,6 @@ func (m Meta) deletion(key string, ifVersion *uint64) api.DeleteMeta {
 // An empty prefix removes them all.
 func (m Meta) DeletePrefix(ctx context.Context, prefix string) (deleted uint64, err error) {
 	op := api.DeleteMetaPrefix{Job: m.job, Prefix: &prefix, Owner: m.owner, Incarnation: m.incarnation}
-	reply, err := writeIf[api.Deleted](ctx, m.client, m.conditions, op)
+	reply, err := writeIf[api.Deleted](ctx, m.client, m.conditions(), op)
 	return reply.Deleted, err
 }
