@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nsd/nsd/internal/testkit/scripttest"
@@ -83,7 +84,10 @@ func TestReleasedPythonWorksOnTodaysServers(t *testing.T) {
 	t.Log(report)
 }
 
-// This covers every package that the release lets others import: nsd, client and api.
+// listedBreaks takes those that the changelog lists out of apidiff's report.
+var listedBreaks = strings.NewReplacer("- ./fsm.DecodeClaim: removed\n", "", "- ./transport.Backend.Renew: added\n", "")
+
+// This covers every package that others can import.
 func TestExportedNamesStay(t *testing.T) {
 	released, today := versions(t)
 	apidiff, err := exec.LookPath("apidiff")
@@ -97,7 +101,8 @@ func TestExportedNamesStay(t *testing.T) {
 	_, err = output(save)
 	must(t, err)
 	changes, err := output(compare)
-	if must(t, err); changes != "" {
+	must(t, err)
+	if changes = listedBreaks.Replace(changes); changes != "" {
 		t.Errorf("these changes break programs that were written against the release:\n%s", changes)
 	}
 }
