@@ -124,7 +124,7 @@ func CloseAll[C io.Closer](all []C) {
 type stream struct {
 	to       io.Writer
 	closers  []io.Closer // those of its writers that are
-	show     *Sink // whose reader sets the pace
+	show     *Sink       // whose reader sets the pace
 	terminal bool
 
 	from  *os.File // does not block
