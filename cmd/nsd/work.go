@@ -22,6 +22,7 @@ type workCmd struct {
 	IdleTimeout time.Duration `placeholder:"D" help:"Exit after this long with nothing to do. Default: never."`
 	UntilEmpty  bool          `help:"Exit once tasks were submitted, and none is left that a worker could run."`
 	NewCommand  bool          `help:"Add to the results that another command has made."`
+	Persistent  bool          `help:"Start the program once for each slot, and hand it tasks on descriptors 3 and 4, as docs/executor.md describes."`
 	Slurm       bool          `help:"Start a worker on each node of this Slurm allocation, with a slot for each of Slurm's tasks."`
 	childCommand
 }
@@ -56,7 +57,7 @@ func (c *workCmd) Run(ctx context.Context) error {
 		return err
 	}
 	spec := work.Spec{
-		Job: c.Job, TTL: c.TTL, Slots: slots, GPUs: gpus, AllGPUs: c.allGPUs(), Args: args, LogDir: c.LogDir,
+		Job: c.Job, TTL: c.TTL, Slots: slots, GPUs: gpus, AllGPUs: c.allGPUs(), Args: args, LogDir: c.LogDir, Persistent: c.Persistent,
 		TaskTimeout: c.TaskTimeout, IdleTimeout: c.IdleTimeout, Grace: c.Grace, UntilEmpty: c.UntilEmpty, NewCommand: c.NewCommand,
 	}
 	if c.Slurm {

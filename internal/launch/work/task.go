@@ -34,31 +34,34 @@ type (
 
 // runTask runs one attempt and returns its result.
 func (w *worker) runTask(ctx context.Context, a api.Attempt, p client.Placement) (client.Outcome, error) {
-	resultFile := w.resultFile(a)
-	defer os.RemoveAll(resultFile)
-	printed, end := w.newSpool(), &proc.Tail{Limit: tailBytes}
-	defer printed.discard()
+	output, end := w.newSpool(), &proc.Tail{Limit: tailBytes}
+	defer output.discard()
 	cmd := proc.Command{
-		Name:   fmt.Sprint("task ", a.Task),
-		Env:    append(w.slotEnv(p), fmt.Sprint("NSD_TASK=", a.Task), fmt.Sprint("NSD_ATTEMPT=", a.Attempt), "NSD_RESULT_FILE="+resultFile),
-		Stdout: proc.Output{Copies: []io.Writer{printed}},
+		Name: fmt.Sprint("task ", a.Task), Env: w.slotEnv(p),
 		Stderr: proc.Output{Show: w.Stderr, Prefix: fmt.Sprintf("[task %d] ", a.Task), Copies: []io.Writer{end}},
 	}
 	if w.logs != "" {
 		cmd.Log = filepath.Join(w.logs, fmt.Sprintf("%d.%d", a.Task, a.Attempt))
 	}
-	if err := w.runCommand(ctx, a, cmd); err != nil {
+	var err error
+	if w.Persistent {
+		err = w.programs.run(ctx, p.Slots, cmd, a, output)
+	} else {
+		defer os.RemoveAll(w.resultFile(a))
+		err = w.runCommand(ctx, a, cmd, output)
+	}
+	if err != nil {
 		if p.Devices != nil {
 			err = fmt.Errorf("%w (GPU %s)", err, strings.Join(p.Devices, ","))
 		}
 		return client.Outcome{}, &taskFailure{err, end.String()}
 	}
-	made, written, err := w.readResultFile(resultFile)
+	made, written, err := w.readResultFile(w.resultFile(a))
 	if !written {
-		made, err = printed.result()
+		made, err = output.result()
 	}
 	if err == nil && w.handingBack.Err() == nil {
-		err = w.provenance.record(ctx, written)
+		err = w.provenance.record(ctx, written || w.Persistent)
 	}
 	return made, err
 }
@@ -72,12 +75,13 @@ func (w *worker) slotEnv(p client.Placement) []string {
 	return env
 }
 
-// runCommand starts the worker's command for a task, with cmd's variables and outputs, and waits until it is gone.
-func (w *worker) runCommand(ctx context.Context, a api.Attempt, cmd proc.Command) (err error) {
+// runCommand starts the worker's command for a task, and waits until it is gone.
+func (w *worker) runCommand(ctx context.Context, a api.Attempt, cmd proc.Command, stdout io.Writer) (err error) {
 	if cmd.Args, err = w.argsFor(ctx, a.Payload); err != nil {
 		return err
 	}
-	cmd.Stdin, cmd.AwaitOutput = bytes.NewReader(a.Payload), true
+	cmd.Env = append(cmd.Env, fmt.Sprint("NSD_TASK=", a.Task), fmt.Sprint("NSD_ATTEMPT=", a.Attempt), "NSD_RESULT_FILE="+w.resultFile(a))
+	cmd.Stdin, cmd.Stdout.Copies, cmd.AwaitOutput = bytes.NewReader(a.Payload), []io.Writer{stdout}, true
 	c, err := w.Start(cmd)
 	if err != nil {
 		return classifyStartError(err, w.Args, cmd.Args, a.Payload)
@@ -121,13 +125,20 @@ func (w *worker) supervise(ctx context.Context, c *proc.Child) error {
 	case <-ctx.Done():
 		cut = context.Cause(ctx)
 	}
-	if w.handingBack.Err() != nil {
-		c.Stop(syscall.SIGTERM, w.Grace)
-	} else if cut != nil {
-		c.Stop(syscall.SIGTERM, taskGrace)
+	if cut != nil || w.handingBack.Err() != nil {
+		w.stop(c)
 	}
 	<-c.Gone
 	return cmp.Or(cut, c.Err)
+}
+
+// stop begins to end a child whose result is not wanted.
+func (w *worker) stop(c *proc.Child) {
+	grace := taskGrace
+	if w.handingBack.Err() != nil {
+		grace = w.Grace
+	}
+	c.Stop(syscall.SIGTERM, grace)
 }
 
 // A taskFailure is how a command ended, and the end of its standard error.

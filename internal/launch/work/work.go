@@ -30,6 +30,8 @@ type Spec struct {
 
 	Args   []string // {} stands for the payload, and {column} for a value of a row
 	LogDir string
+	// Persistent starts Args as they are, once for each slot, and hands that program task after task.
+	Persistent bool
 
 	TaskTimeout, IdleTimeout time.Duration // 0 is none
 	Grace                    time.Duration // of tasks that are handed back
@@ -58,6 +60,7 @@ type worker struct {
 	columns *columns
 	idle    *idleTimer
 
+	programs   *programs // if Persistent
 	provenance *provenance
 	scratch    string // the folder of each $NSD_RESULT_FILE
 	logs       string // the job's folder in LogDir
@@ -106,7 +109,7 @@ func (w *worker) setUp() error {
 	if err != nil {
 		return err
 	}
-	if !q.Begun() && !q.Draining { // the name may be mistyped
+	if !q.Begun() && !q.Draining && !w.Persistent { // the name may be mistyped; an Executor's workers always come first
 		w.Notef("job %q has no tasks yet; waiting for nsd submit to add some", w.Job)
 	}
 	if !strings.Contains(w.Args[0], "{") {
@@ -119,7 +122,9 @@ func (w *worker) setUp() error {
 	if err != nil {
 		return err
 	}
-	w.makeScratch()
+	if !w.Persistent {
+		w.makeScratch()
+	}
 	w.provenance = &provenance{meta: w.client.JobMeta(job), notef: w.Notef, command: showCommand(w.Args)}
 	if err = w.provenance.check(ctx, q.Done+q.Running > 0, w.NewCommand); err == nil {
 		jobinfo.Record(ctx, w.client.JobMeta(job), w.Args, w.logs)
@@ -143,6 +148,10 @@ func (w *worker) work() error {
 			w.finish()
 		})}
 		defer w.idle.timer.Stop()
+	}
+	if w.Persistent {
+		w.programs = &programs{w: w, bySlot: make([]*program, w.Slots)}
+		defer w.programs.close()
 	}
 	cfg := client.WorkConfig{
 		Job: w.job, Slots: w.Slots, Devices: w.GPUs, UntilEmpty: w.UntilEmpty, ClaimAhead: true, HoldResults: true,
