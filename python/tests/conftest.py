@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 from harness import Cluster, nsd_binary
@@ -39,3 +40,15 @@ def cluster(binary, tmp_path):
     with Cluster(binary, tmp_path) as cluster:
         cluster.leader()
         yield cluster
+
+
+@pytest.fixture
+def user(binary, tmp_path, monkeypatch):
+    """A user with nsd on the PATH and no configuration, whose folders are the test's."""
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/nsd").symlink_to(binary)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    for name in ("TMPDIR", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    monkeypatch.chdir(tmp_path)

@@ -135,6 +135,17 @@ class Cluster:
         return False
 
 
+@contextlib.contextmanager
+def start_worker(cluster, job):
+    """A worker for the calls of an Executor."""
+    args = [cluster.binary, "work", "--addr", cluster.endpoint, "--job", job, "--persistent"]
+    worker = Process([*args, "--", sys.executable, "-m", "nsd_client.worker"], Path("workers.log"))
+    try:
+        yield worker
+    finally:
+        worker.kill()
+
+
 class Launchers:
     """The nodes of one job. `how` is "nsd run", "torchrun+nsd" or "torchrun+c10d"."""
 
