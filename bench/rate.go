@@ -42,7 +42,7 @@ var trials = []trial{
 	{work: newByMany, label: "etcd, dense IDs (nsd's job)", connect: etcdDense},
 	{work: newByMany, label: "ZooKeeper, sequential node", connect: zkSequential},
 
-	{work: newByOne, label: "nsd, Go client", connect: nsdGo},
+	{work: newByOne, label: "nsd, Go client", connect: nsdGo, target: 1.15},
 	{work: newByOne, label: "etcd, revision as ID, leader", connect: etcdLeader, best: true},
 	{work: newByOne, label: "etcd, dense IDs (nsd's job)", connect: etcdDense},
 	{work: newByOne, label: "ZooKeeper, sequential node", connect: zkSequential},

@@ -130,7 +130,7 @@ func TestDumpAndRecoverKeepNamespacesApart(t *testing.T) {
 		}
 		return err
 	}))
-	if !strings.Contains(texts[filepath.Join(s.node.Dir, "raft.db")], "of-vision") {
+	if !strings.Contains(texts[filepath.Join(s.node.Dir, "journal")], "of-vision") {
 		t.Error("the raft log is not plain to read, so a search of it proves nothing")
 	}
 	wantNoSecret(t, []string{adminSecret, s.secret}, texts)

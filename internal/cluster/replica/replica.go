@@ -151,7 +151,12 @@ func Start(cfg Config) (*Replica, error) {
 
 func (r *Replica) open() (err error) {
 	opts := r.cfg.Storage
-	opts.OnFailure, opts.OnSync, opts.MayOverlap = r.halt, r.metrics.synced, r.mayOverlap
+	opts.OnFailure, opts.MayOverlap = r.halt, r.mayOverlap
+	slow := slowSyncs{log: r.log}
+	opts.OnSync = func(took time.Duration) {
+		r.metrics.synced(took)
+		slow.observe(time.Now(), took)
+	}
 	if r.cfg.Lone != nil {
 		r.store, err = r.openLone(opts)
 	} else {

@@ -20,10 +20,13 @@ func (s *Store) RaiseFormat(format int) error {
 	}
 	s.format = format
 	return s.disk.write("store its format", func() error {
-		return WriteFile(s.path(formatFile), func(w io.Writer) error {
+		if err := WriteFile(s.path(formatFile), func(w io.Writer) error {
 			_, err := fmt.Fprintf(w, formatLine, format)
 			return err
-		})
+		}); err != nil {
+			return err
+		}
+		return s.startJournal()
 	})
 }
 

@@ -9,17 +9,16 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"github.com/nsd/nsd/internal/table/record"
 )
 
-// deleteChunk bounds one transaction of a compaction, which blocks appends.
+// deleteChunk bounds one transaction of a compaction, which blocks other writes to bbolt.
 const deleteChunk = 512
 
 // log is the Raft log. Every write is synced before it returns, but for an overlap.
 type log struct {
-	db   *raftboltdb.BoltStore
+	db   *journal
 	disk *disk
 }
 

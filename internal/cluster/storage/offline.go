@@ -64,6 +64,11 @@ func (s *Store) replay(before uint64, machine Replayer) (err error) {
 	if err != nil {
 		return err
 	}
+	if s.cutShort != nil {
+		if last = max(last+1, next); before == 0 {
+			return s.disk.explain("read the log", fmt.Errorf("%w (--before %d leaves out all that it may have lost)", s.cutShort, last))
+		}
+	}
 	if err := checkBefore(before, next, last); err != nil {
 		return err
 	}

@@ -66,10 +66,14 @@ func Recover(dir string, before uint64, machine Replayer, adjust func() error) e
 	// In this order, no crash leaves a folder that starts as a new, empty node.
 	for _, move := range [][2]string{
 		{s.path(dbFile), filepath.Join(old, dbFile)},
+		{s.path(journalName), filepath.Join(old, journalName)},
 		{s.path(snapshotDir), filepath.Join(old, snapshotDir)},
 		{s.path(staged), s.path(seedFile)},
 		{s.path(formatFile), filepath.Join(old, formatFile)},
 	} {
+		if move[0] == s.path(journalName) && !s.has(journalName) {
+			continue
+		}
 		if err := errors.Join(os.Rename(move[0], move[1]), syncPath(dir)); err != nil {
 			return err
 		}

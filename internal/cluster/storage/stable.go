@@ -21,7 +21,7 @@ const commitKey = "bookmark" // as the release stored it
 
 const refusalKey = "refusal"
 
-var stableKeys = []string{identityKey, termKey, voteKey, commitKey, refusalKey}
+var stableKeys = []string{identityKey, termKey, voteKey, commitKey, refusalKey, lapKey}
 
 // stable holds the term and the vote, each with a checksum.
 //

@@ -1,5 +1,5 @@
 // Package storage keeps a server's data folder: its identity, the Raft log and
-// votes in bbolt, and the latest snapshot.
+// votes in bbolt, a journal of the log's newest entries, and the latest snapshot.
 package storage
 
 import (
@@ -13,11 +13,14 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/nsd/nsd/internal/table/record"
 )
 
 // The contents of a data folder.
 const (
 	dbFile      = "raft.db"
+	journalName = "journal"
 	snapshotDir = "snapshots"
 	seedFile    = "seed"   // state from which the next start founds a cluster
 	formatFile  = "format" // tells a folder that lost its database from a new one
@@ -49,10 +52,13 @@ type Store struct {
 	Stable    *stable
 	Snapshots raft.SnapshotStore
 
-	dir    string
-	format int // in the format file; 0 if there is none
-	db     *raftboltdb.BoltStore
-	disk   *disk
+	dir     string
+	format  int // in the format file; 0 if there is none
+	db      *raftboltdb.BoltStore
+	journal journal
+	disk    *disk
+	// cutShort is the damage at which a reader's log ends.
+	cutShort error
 }
 
 // Open opens a data folder, which it creates if need be.
@@ -93,7 +99,13 @@ func (s *Store) openFiles(readOnly bool) (err error) {
 		return err
 	}
 	s.Stable = &stable{db: s.db, disk: s.disk}
-	if s.Log, err = raft.NewLogCache(cachedLogs, &log{db: s.db, disk: s.disk}); err != nil {
+	s.journal.db = s.db
+	if err := s.loadJournal(); readOnly && errors.Is(err, record.ErrDamaged) {
+		s.cutShort = err
+	} else if err != nil {
+		return err
+	}
+	if s.Log, err = raft.NewLogCache(cachedLogs, &log{db: &s.journal, disk: s.disk}); err != nil {
 		return err
 	}
 	if s.Snapshots, err = openSnapshots(s.disk); err != nil {
@@ -105,6 +117,9 @@ func (s *Store) openFiles(readOnly bool) (err error) {
 // tidy finishes or undoes whatever a crash cut short.
 func (s *Store) tidy() error {
 	if err := removeUnfinished(s.path(snapshotDir), nil); err != nil {
+		return err
+	}
+	if err := s.startJournal(); err != nil {
 		return err
 	}
 	if err := s.undoHalfBootstrap(); err != nil {
@@ -130,5 +145,5 @@ func (s *Store) Close() error {
 	if s.db == nil {
 		return nil
 	}
-	return s.db.Close()
+	return errors.Join(s.journal.close(), s.db.Close())
 }

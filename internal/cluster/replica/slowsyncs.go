@@ -1,0 +1,30 @@
+package replica
+
+import (
+	"log/slog"
+	"time"
+)
+
+const (
+	// slowSync is far more than a sound disk needs, and every write waits as long.
+	slowSync    = 100 * time.Millisecond
+	slowSyncGap = time.Minute // between two warnings
+)
+
+// slowSyncs warns of slow appends to the log, which come one at a time.
+type slowSyncs struct {
+	log     *slog.Logger
+	warned  time.Time
+	count   int // since then
+	longest time.Duration
+}
+
+func (s *slowSyncs) observe(now time.Time, took time.Duration) {
+	if took >= slowSync {
+		s.count, s.longest = s.count+1, max(s.longest, took)
+	}
+	if s.count > 0 && now.Sub(s.warned) >= slowSyncGap {
+		s.log.Warn("the disk is slow to sync the log", "slow_syncs", s.count, "longest", s.longest.Round(time.Millisecond))
+		*s = slowSyncs{log: s.log, warned: now}
+	}
+}
