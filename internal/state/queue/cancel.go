@@ -23,10 +23,12 @@ func (h head) view(t *task) *task {
 // seenAs returns the stored states of the tasks that callers see in a state.
 func (h head) seenAs(s state) []state {
 	switch {
-	case !h.Canceled || s > running:
-		return []state{s}
+	case s == pending && h.Canceled:
+		return []state{pending, retried, running}
 	case s == pending:
-		return []state{pending, running}
+		return []state{pending, retried}
+	case s == running && h.Canceled:
+		return nil
 	}
-	return nil
+	return []state{s}
 }

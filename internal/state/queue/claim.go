@@ -63,8 +63,9 @@ func base64Len(data []byte) int { return (len(data) + 2) / 3 * 4 }
 // That is the first task that the worker could ever run. If it has no room for that now, it gets
 // none, and so empties until it has: small tasks never starve a large one.
 func (qs *Queues) match(op api.ClaimTasks) (t *task, noRoom bool) {
+	t = qs.firstRetried(op.Job)
 	if id, ok := qs.order.first(op.Job); ok {
-		t = qs.find(op.Job, id)
+		t = earlier(qs.find(op.Job, id), t)
 	}
 	capacity, free := capacityOf(op), cmp.Or(op.Free, op.Capacity)
 	for position, front := range table.Under(qs.lined.fronts, op.Job, 0) {
@@ -83,6 +84,14 @@ func (qs *Queues) match(op api.ClaimTasks) (t *task, noRoom bool) {
 		return nil, true
 	}
 	return t, false
+}
+
+// earlier returns the one of two pending tasks that is ahead. The second may be nil.
+func earlier(a, b *task) *task {
+	if b != nil && cmp.Or(cmp.Compare(b.Position, a.Position), cmp.Compare(b.ID, a.ID)) < 0 {
+		return b
+	}
+	return a
 }
 
 // leavesToOthers reports whether a task has failed on a claim's worker, and another can try it.

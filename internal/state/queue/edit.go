@@ -72,7 +72,13 @@ func (e *Edit) nextPosition() uint64 {
 }
 
 // inState collects the tasks, since a table must not change while it is read.
-func (e *Edit) inState(s state) []*task { return table.AllUnder(e.qs.tasks, bucketOf(e.head.Job, s)) }
+func (e *Edit) inState(s state) []*task {
+	tasks := table.AllUnder(e.qs.tasks, e.head.bucket(s))
+	for i, t := range tasks {
+		tasks[i] = e.head.read(s, t)
+	}
+	return tasks
+}
 
 // Submit adds tasks at the back. One whose name is known gets that task's ID.
 func (e *Edit) Submit(tasks []api.NewTask) api.TaskIDs {
@@ -134,40 +140,11 @@ func (e *Edit) Free(in api.TaskState) (api.Deleted, error) {
 
 // unlinkAll is for done or dead tasks, which are in no index.
 func (e *Edit) unlinkAll(s state) {
-	e.qs.dropBucket(e.head.Job, s)
-	e.head.counts[s] = 0
+	e.qs.dropBucket(e.head.bucket(s))
+	if e.head.counts[s] = 0; s == dead {
+		e.head.deadWithNeeds = 0
+	}
 }
-
-// Retry puts the dead tasks at the back, with their failures reset.
-func (e *Edit) Retry() api.Retried {
-	tasks := e.inState(dead)
-	if len(tasks) == 0 {
-		return api.Retried{}
-	}
-	e.unlinkAll(dead)
-	for _, old := range tasks {
-		t := new(*old)
-		e.revive(t)
-		e.qs.link(&e.head, t)
-	}
-	e.saveHead()
-	return api.Retried{Retried: uint64(len(tasks))}
-}
-
-// RetryOne is Retry for one task. It leaves one that is not dead.
-func (e *Edit) RetryOne(id uint64) (api.Retried, error) {
-	if id >= e.head.NextTask {
-		return api.Retried{}, errNoTask(e.head.Job, id)
-	}
-	t := e.find(id)
-	if t == nil || t.State != dead {
-		return api.Retried{}, nil
-	}
-	e.update(t, e.revive)
-	return api.Retried{Retried: 1}, nil
-}
-
-func (e *Edit) revive(t *task) { t.State, t.Position, t.Failures = pending, e.nextPosition(), 0 }
 
 // SetDraining starts or ends a drain, during which claims take nothing.
 func (e *Edit) SetDraining(draining bool) {

@@ -58,11 +58,13 @@ func (x index) hasGroup(job uint32, group uint64) bool {
 // link stores a task, and enters it in the indexes and counts.
 func (qs *Queues) link(h *head, t *task) {
 	h.counts[t.State]++
-	qs.tasks.Put(table.PairOf(bucketOf(t.Job, t.State), t.ID), t)
+	qs.tasks.Put(table.PairOf(h.bucket(t.State), t.ID), t)
 	if t.Name != "" {
-		qs.byName.Put(table.PairOf(bucketOf(t.Job, t.State), t.Name), t.ID)
+		qs.byName.Put(table.PairOf(h.bucket(t.State), t.Name), t.ID)
 	}
 	switch {
+	case t.State == dead && t.Needs != nil:
+		h.deadWithNeeds++
 	case t.State == pending && t.isLined():
 		qs.lined.add(t)
 	case t.State == pending:
@@ -78,9 +80,14 @@ func (qs *Queues) link(h *head, t *task) {
 // unlink undoes link.
 func (qs *Queues) unlink(h *head, t *task) {
 	h.counts[t.State]--
-	qs.tasks.Delete(table.PairOf(bucketOf(t.Job, t.State), t.ID))
-	qs.byName.Delete(table.PairOf(bucketOf(t.Job, t.State), t.Name))
+	if !qs.takeOut(h.bucket(t.State), t) {
+		qs.takeOut(h.bucket(retried), t)
+		h.retry.waiting--
+		return
+	}
 	switch {
+	case t.State == dead && t.Needs != nil:
+		h.deadWithNeeds--
 	case t.State == pending && t.isLined():
 		qs.lined.remove(t)
 	case t.State == pending:

@@ -45,8 +45,10 @@ type head struct {
 	CanceledMs   int64  `codec:"canceled_ms,omitempty"`
 	EmptySweep   bool   `codec:"empty_sweep,omitempty"`
 
-	counts [len(stateNames)]uint64
-	busy   uint32 // workers that hold a task
+	counts        [len(stateNames)]uint64
+	busy          uint32 // workers that hold a task
+	deadWithNeeds uint64
+	retry         retry
 }
 
 type state = uint64
@@ -56,6 +58,7 @@ const (
 	running
 	done
 	dead
+	retried // only a bucket's state; see [retry]
 )
 
 var stateNames = [...]api.TaskState{pending: api.Pending, running: api.Running, done: api.Done, dead: api.Dead}
@@ -84,7 +87,7 @@ type task struct {
 	Name    string `codec:"name,omitempty"`
 	Payload []byte `codec:"payload,omitempty"`
 	State   state  `codec:"state,omitempty"`
-	// Position orders pending tasks. A task keeps it while it runs.
+	// Position, and then ID, orders pending tasks. A task keeps it while it runs.
 	Position    uint64 `codec:"place"`
 	Attempt     uint64 `codec:"attempt,omitempty"`
 	Failures    uint32 `codec:"spent,omitempty"`
@@ -134,7 +137,7 @@ func orEmpty(data []byte) []byte {
 // New returns a set in which every job's queue is empty.
 func New() *Queues {
 	return &Queues{
-		heads: table.New(cmp.Compare, table.Flat[uint32, head](2*rowCost)),
+		heads: table.New(cmp.Compare, func(_ uint32, h head) int { return (2 + int(h.retry.waiting)) * rowCost }),
 		tasks: table.NewPairs(func(_ table.Pair[bucket, uint64], t *task) int {
 			bytes := taskCost + len(t.Name) + len(t.Payload) + len(t.Member) + len(t.Host) + len(t.Result) + len(t.Message) + len(t.FailedOn)
 			if t.State == running {
@@ -158,7 +161,7 @@ func (qs *Queues) Drop(job uint32) {
 	qs.heads.Delete(job)
 	table.DeleteUnder(qs.workers, job)
 	for _, s := range allStates {
-		qs.dropBucket(job, s)
+		qs.dropBucket(head{Job: job}.bucket(s))
 	}
 	qs.lined.drop(job)
 	qs.order.drop(job)
@@ -240,8 +243,9 @@ func (qs *Queues) named(job uint32, name *string) (id uint64, ok bool) {
 	if name == nil {
 		return 0, false
 	}
+	h := qs.head(job)
 	for _, s := range allStates {
-		if id, ok = qs.byName.Get(table.PairOf(bucketOf(job, s), *name)); ok {
+		if id, ok = qs.byName.Get(table.PairOf(h.bucket(s), *name)); ok {
 			break
 		}
 	}

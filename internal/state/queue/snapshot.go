@@ -16,7 +16,7 @@ func (qs *Queues) Skip(job uint32, n uint64) {
 	e := &Edit{qs: qs, head: qs.head(job)}
 	e.head.NextTask = idtable.SkipToken(e.head.NextTask, n)
 	e.saveHead()
-	for _, old := range slices.Concat(e.inState(pending), e.inState(running), e.inState(dead)) {
+	for _, old := range slices.Concat(e.inState(pending), e.inState(retried), e.inState(running), e.inState(dead)) {
 		e.update(old, func(t *task) {
 			if t.Attempt = idtable.SkipToken(t.Attempt, n); t.State == running {
 				t.State = pending
