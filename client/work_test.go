@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
