@@ -54,7 +54,7 @@ type batch struct {
 	results      []jsontext.Value
 	pool         []uint32
 	err, poolErr error
-	doubted      bool // an attempt that got no answer may yet be applied
+	mayApplyLate bool // an attempt that got no answer may yet be applied
 }
 
 func (b *batch) fits(p *part) bool {
@@ -108,11 +108,11 @@ func (b *batch) decode(_ http.Header, body []byte) error {
 }
 
 // settle readies the results for their callers.
-func (b *batch) settle(doubted bool) {
+func (b *batch) settle(mayApplyLate bool) {
 	if b.names > 0 {
 		b.decodePool()
 	}
-	if b.doubted = doubted; doubted {
+	if b.mayApplyLate = mayApplyLate; mayApplyLate {
 		b.markNoSpaceUnknown()
 	}
 }

@@ -105,7 +105,7 @@ func (c *Client) drain() {
 		}
 		b.err = c.do(ctx, r)
 		if served = b.err == nil; served {
-			b.settle(r.doubted)
+			b.settle(r.mayApplyLate)
 		}
 		cancel(nil)
 		close(b.done)

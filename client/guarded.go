@@ -38,7 +38,7 @@ func (c *Client) Batch(ctx context.Context, conditions []api.Condition, ops ...a
 	if err := c.do(ctx, r); err != nil {
 		return nil, err
 	}
-	b.settle(r.doubted)
+	b.settle(r.mayApplyLate)
 	results := make([]Result, len(ops))
 	for i, result := range b.results {
 		results[i].reply, results[i].Err = decodeResult[jsontext.Value](result)

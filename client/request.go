@@ -44,7 +44,7 @@ type request struct {
 	waitUntil time.Time // the end of the server's wait, if there is one
 	since     time.Time // when the caller's patience began, if before now
 
-	doubted bool // set if an attempt that got no answer may yet be applied
+	mayApplyLate bool // set if an attempt that got no answer may yet be applied
 
 	// A 200 goes to one of these. An error from decode means that the reply is
 	// not nsd's.
@@ -157,7 +157,7 @@ func (c *Client) try(ctx context.Context, n *node, r *request, t *retryState) (d
 		return true, f.error
 	}
 	if err != nil && r.writes && a.mayHaveApplied(err) {
-		t.uncertain, r.doubted = true, true
+		t.uncertain, r.mayApplyLate = true, true
 	}
 	if errors.Is(err, api.Unauthorized) && c.replaceToken(a.token, err) {
 		return false, nil // the same server gets the new token

@@ -38,19 +38,19 @@ func (c *Client) AssignTags(ctx context.Context, names []string) ([]uint32, erro
 		case b.poolErr == nil:
 			return b.pool[p.first:][:p.count], nil
 		case errors.Is(b.poolErr, api.Exhausted), errors.Is(b.poolErr, api.NoSpace):
-			return c.assignSingly(ctx, names, b.doubted)
+			return c.assignSingly(ctx, names, b.mayApplyLate)
 		}
 		return nil, b.poolErr
 	})
 }
 
 // assignSingly follows the refusal of a whole pool, which another caller's name may
-// have caused. If that was doubted, no failure here can say "not applied".
-func (c *Client) assignSingly(ctx context.Context, names []string, doubted bool) ([]uint32, error) {
+// have caused. If that is in doubt, no failure here can say "not applied".
+func (c *Client) assignSingly(ctx context.Context, names []string, mayApplyLate bool) ([]uint32, error) {
 	tags, err := writeEach(ctx, c, names,
 		func(name string) api.Op { return api.AssignTag{Name: &name} },
 		func(tag api.Tag) uint32 { return tag.Tag })
-	if err != nil && doubted && !isDefinite(err, true) {
+	if err != nil && mayApplyLate && !isDefinite(err, true) {
 		err = noAnswer(ctx, api.OutcomeUnknown, "%s", api.AsError(err).Message)
 	}
 	return tags, err
