@@ -24,10 +24,11 @@ var (
 	errNoInit     = fmt.Errorf("exited without MPI_Init, and other ranks still ran %v later", hangTimeout)
 )
 
-// An AbortError is a call of MPI_Abort.
+// An AbortError is a call of MPI_Abort, which counts as an exit with that code.
 type AbortError struct{ Code int }
 
 func (e AbortError) Error() string { return fmt.Sprintf("called MPI_Abort with the code %d", e.Code) }
+func (e AbortError) Unwrap() error { return &proc.ExitError{Code: e.Code} }
 
 // A Rank is one process of a world.
 type Rank struct {

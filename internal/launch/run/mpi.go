@@ -215,9 +215,6 @@ func (m *mpiGeneration) ranAlone() {
 }
 
 func (m *mpiGeneration) fail(r *mpi.Rank, err error) {
-	if abort, ok := errors.AsType[mpi.AbortError](err); ok {
-		err = WithExitCode(err, abort.Code)
-	}
 	switch {
 	case r == nil:
 		m.Fail(nil, err)

@@ -79,16 +79,6 @@ type fatalError struct{ error }
 
 func (e fatalError) Unwrap() error { return e.error }
 
-// WithExitCode makes a failure count as a child's exit with that code.
-func WithExitCode(err error, code int) error { return exitError{err, code} }
-
-type exitError struct {
-	error
-	code int
-}
-
-func (e exitError) Unwrap() error { return &proc.ExitError{Code: e.code} }
-
 // A failure is what ends a generation, as the node that has seen it knows it.
 type failure struct {
 	Outcome
