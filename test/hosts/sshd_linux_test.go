@@ -108,7 +108,7 @@ func newNetwork(t *testing.T) (login, a, b machine) {
 	f.write("ssh_config", fmt.Sprintf("IdentityFile %s/key\nIdentityAgent none\nRequestTTY force\nUserKnownHostsFile %[1]s/known\n"+
 		"Host a\nHostName 10.0.0.2\nHost b\nHostName 10.0.0.3\n", keys))
 	f.write("sshd_config", fmt.Sprintf("HostKey %s/key\nAuthorizedKeysFile %[1]s/key.pub\nStrictModes no\nPidFile none\n"+
-		"PasswordAuthentication no\nUsePAM yes\nSetEnv HOME=%[1]s\n", keys)) // so that no login script of this machine runs
+		"PasswordAuthentication no\nUsePAM yes\nPermitUserRC no\nSetEnv HOME=%[1]s\n", keys)) // so that no login script of this machine runs
 
 	login, a, b = f.newMachine("login"), f.newMachine("a"), f.newMachine("b")
 	login.connect(a, b)
@@ -147,6 +147,10 @@ rank 0 of 3: sum 3, app 0, 2 on this node
 rank 1 of 3: sum 3, app 0, 2 on this node
 rank 2 of 3: sum 3, app 0, 1 on this node
 `)
+
+	if home := login.run("ssh", "-T", "-F", "ssh_config", "a", "echo ~").exits(0); home == os.Getenv("HOME")+"\n" {
+		t.Fatal("a login has this machine's home folder, and so runs its scripts")
+	}
 
 	// The ranks print and talk after both the starter and its ssh have died.
 	f.write("ssh", "#!/bin/sh\necho $$ >>clients; exec ssh -F ssh_config \"$@\"")
