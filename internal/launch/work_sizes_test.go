@@ -68,10 +68,27 @@ func TestLargeResultsAreFiles(t *testing.T) {
 	}
 }
 
+func TestAKilledWorkerLeavesNoPartOfAResult(t *testing.T) {
+	r := newFixture(t, 1)
+	r.start("submit --job j a").exits(0)
+	w := r.start("work --job j -- sh -c", "head -c 1000000 /dev/zero; "+untilGo)
+	filesAre := func(size int) func(api.Queue) bool {
+		return func(api.Queue) bool {
+			paths, _ := filepath.Glob(filepath.Join(r.dir, "nsd-results", "*"))
+			return len(paths) == min(size, 1) && (size == 0 || len(read(paths[0])) == size)
+		}
+	}
+	r.awaitQueue("its file", filesAre(1000000))
+	w.kill()
+	r.awaitQueue("no file", filesAre(0))
+}
+
 func TestFieldsOfAResultFileBecomeColumns(t *testing.T) {
 	r := newFixture(t, 1)
 	r.start("submit --job j", `{"loss": 0.50, "state": "x"}`).exits(0)
-	r.start("work --job j --until-empty -- sh -c", `echo a log; cat >"$NSD_RESULT_FILE"`).exits(0)
+	w := r.start("work --job j --until-empty -- sh -c", `echo a log ${#}; cat >"$NSD_RESULT_FILE"`, "{#}")
+	w.exits(0)
+	w.says(`{#} does not mean what it does in GNU parallel.*\n\[task 0\] a log 0\n`)
 	header, row, _ := strings.Cut(r.start("results --job j --csv").exits(0), "\n")
 	r.equal(header, strings.HasSuffix(header, ",message,loss,result_state"), true)
 	r.equal(row, strings.HasSuffix(row, ",,0.50,x\n"), true)

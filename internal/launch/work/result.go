@@ -1,7 +1,10 @@
 package work
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -21,9 +24,10 @@ import (
 // A spool collects a result: in memory while the cluster could hold it, and then in a file.
 // Its writes never fail, as that would end the task that prints.
 type spool struct {
-	folder string
-	data   []byte
-	bytes  int64
+	folder        string
+	removeOnDeath func(path string)
+	data          []byte
+	bytes         int64
 
 	file *os.File
 	hash hash.Hash
@@ -31,7 +35,7 @@ type spool struct {
 }
 
 func (w *worker) newSpool() *spool {
-	return &spool{folder: cmp.Or(w.logs, "nsd-results")}
+	return &spool{folder: cmp.Or(w.logs, "nsd-results"), removeOnDeath: w.RemoveOnDeath}
 }
 
 func (s *spool) Write(p []byte) (int, error) {
@@ -54,6 +58,7 @@ func (s *spool) writeFile(p []byte) (err error) {
 		if s.file, err = os.Create(filepath.Join(s.folder, "partial-"+rand.Text())); err != nil {
 			return err
 		}
+		s.removeOnDeath(s.file.Name())
 		s.hash, p, s.data = sha256.New(), append(s.data, p...), nil
 	}
 	_, err = io.MultiWriter(s.file, s.hash).Write(p)
@@ -107,6 +112,24 @@ func (s *spool) discard() {
 		s.file.Close()
 		os.Remove(s.file.Name())
 		s.file = nil
+	}
+}
+
+// showAsLog shows a task's standard output, once that has turned out to be no result, unless a log has it.
+func (w *worker) showAsLog(ctx context.Context, task uint64, s *spool) {
+	if w.logs != "" || s.bytes == 0 {
+		return
+	}
+	var printed io.Reader = bytes.NewReader(s.data)
+	if s.file != nil {
+		printed = io.NewSectionReader(s.file, 0, s.bytes)
+	}
+	for lines := bufio.NewReaderSize(printed, 64<<10); ctx.Err() == nil; w.Stderr.AwaitReader(ctx.Done()) {
+		line, _, err := lines.ReadLine()
+		if err != nil {
+			return
+		}
+		fmt.Fprintf(w.Stderr, "[task %d] %s\n", task, line)
 	}
 }
 

@@ -44,23 +44,27 @@ func (w *worker) runTask(ctx context.Context, a api.Attempt, p client.Placement)
 		cmd.Log = filepath.Join(w.logs, fmt.Sprintf("%d.%d", a.Task, a.Attempt))
 	}
 	var err error
+	began := time.Now()
 	if w.Persistent {
 		err = w.programs.run(ctx, p.Slots, cmd, a, output)
 	} else {
 		defer os.RemoveAll(w.resultFile(a))
 		err = w.runCommand(ctx, a, cmd, output)
 	}
+	took := time.Since(began) // without what follows, which may wait for a disk or a leader
 	if err != nil {
 		if p.Devices != nil {
 			err = fmt.Errorf("%w (GPU %s)", err, strings.Join(p.Devices, ","))
 		}
-		return client.Outcome{}, &taskFailure{err, end.String()}
+		return client.Outcome{Took: took}, &taskFailure{err, end.String()}
 	}
 	made, written, err := w.readResultFile(w.resultFile(a))
-	if !written {
+	if written {
+		w.showAsLog(ctx, a.Task, output)
+	} else {
 		made, err = output.result()
 	}
-	if err == nil && w.handingBack.Err() == nil {
+	if made.Took = took; err == nil && w.handingBack.Err() == nil {
 		err = w.provenance.record(ctx, written || w.Persistent)
 	}
 	return made, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/nsd/nsd/internal/launch"
@@ -38,6 +39,15 @@ func placeholders(payload string) []string {
 	return []string{
 		placeholder, payload, "{.}", strings.TrimSuffix(payload, extension),
 		"{/}", base, "{/.}", strings.TrimSuffix(base, extension), "{//}", dirname(payload),
+	}
+}
+
+var parallelsOwn = regexp.MustCompile(`(?:^|[^$])(\{(?:#|%|1|\d+(?:\.|/|//|/\.)|=.*=)\})`)
+
+// warnOfUnreplaced is for a command that was written for GNU parallel, and uses more of it than nsd has.
+func (w *worker) warnOfUnreplaced() {
+	if m := parallelsOwn.FindStringSubmatch(strings.Join(w.Args, "\n")); m != nil {
+		w.Notef("warning: %s does not mean what it does in GNU parallel; use {}, a {column}, or $NSD_TASK or $NSD_SLOT in a script", m[1])
 	}
 }
 

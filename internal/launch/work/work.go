@@ -124,6 +124,7 @@ func (w *worker) setUp() error {
 	}
 	if !w.Persistent {
 		w.makeScratch()
+		w.warnOfUnreplaced()
 	}
 	w.provenance = &provenance{meta: w.client.JobMeta(job), notef: w.Notef, command: showCommand(w.Args)}
 	if err = w.provenance.check(ctx, q.Done+q.Running > 0, w.NewCommand); err == nil {
