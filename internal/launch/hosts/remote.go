@@ -219,7 +219,7 @@ func (r *remote) watchFirstHost() {
 }
 
 func (r *remote) work() error {
-	err := work.Run(r.running, *r.Work, work.Local{Client: r.conn.Client, Env: r.conn.Env, Files: r.files, Kill: r.killed.Done()})
+	err := work.Run(r.running, *r.Work, work.Local{Client: r.conn.Client, Env: r.conn.Env, Files: r.files, Kill: r.killed})
 	if r.end.BySlurm = r.step != nil && r.step.whyEnding() != ""; errors.Is(err, errTerminated) {
 		return nil // a worker that is told to stop has not failed
 	}

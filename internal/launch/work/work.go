@@ -44,8 +44,8 @@ type Local struct {
 	Client *client.Client
 	Env    []string   // lets tasks reach the cluster
 	Files  proc.Files // all that it shows goes to Stderr, or to Notes
-	// Kill, once closed, kills the tasks and hands them back.
-	Kill <-chan struct{}
+	// Kill, if set, kills the tasks and hands them back when it ends.
+	Kill context.Context
 }
 
 const shortagePause = time.Second
@@ -73,13 +73,9 @@ func Run(ctx context.Context, spec Spec, local Local) error {
 	s := proc.NewSupervisor(local.Files, local.Env)
 	w := &worker{Spec: spec, Supervisor: s, stopper: newStopper(ctx, s.Notef), client: local.Client}
 	defer w.kill()
-	go func() {
-		select {
-		case <-local.Kill:
-			w.kill()
-		case <-w.killing.Done():
-		}
-	}()
+	if local.Kill != nil {
+		defer context.AfterFunc(local.Kill, w.kill)()
+	}
 	defer func() { os.RemoveAll(w.scratch) }()
 	err := w.setUp()
 	if err == nil {
