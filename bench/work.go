@@ -21,8 +21,15 @@ var taskRunners = []struct{ name, program, script string }{
 	{"xargs", "xargs", `xargs -n 1 -P $SLOTS /bin/true`},
 }
 
-// workSuite times short tasks, from the submit to the check that none is dead.
 func workSuite(ctx context.Context, b *bench) error {
+	if err := b.measureSweeps(ctx); err != nil {
+		return err
+	}
+	return b.measureClaims(ctx)
+}
+
+// measureSweeps times short tasks, from the submit to the check that none is dead.
+func (b *bench) measureSweeps(ctx context.Context) error {
 	rowOf := func(slots int, runner string) key {
 		return key{fmt.Sprintf("%s tasks of /bin/true, %d at once", whole(b.tasks), slots), runner}
 	}
