@@ -79,6 +79,10 @@ func (r statusReport) verdict() string {
 	}
 	cluster := fmt.Sprintf("Cluster %s, term %d: ", r.ClusterID, r.Term)
 	switch {
+	case r.State == "stopped":
+		return fmt.Sprintf("Cluster %s: no server is running, so this was read from the state folder.", r.ClusterID)
+	case r.State == "unreachable":
+		return fmt.Sprintf("Cluster %s: its server is out of reach, so this was read from the state folder.", r.ClusterID)
 	case !r.Quorum:
 		return cluster + "no quorum."
 	case r.MayFail == 0:

@@ -102,7 +102,7 @@ def test_a_state_folders_server_is_followed(binary, tmp_path):
     client = Client(state_dir=tmp_path, timeout=0.1)
     with pytest.raises(errors.Unavailable, match="no server is running"):
         client.assign_tag()
-    with Cluster(binary, tmp_path, size=1) as cluster, Client(state_dir=tmp_path, timeout=60) as client:
+    with Cluster(binary, tmp_path, size=1) as cluster, Client(state_dir=tmp_path, timeout=0.001) as client:
         config.write_text(f'{{"addr": "{free_addrs(1)[0]}"}}')
         with ThreadPoolExecutor() as pool:
             tag = pool.submit(client.assign_tag)

@@ -288,6 +288,16 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	}
 }
 
+func TestAnOwnerKnowsItsOwnRepeatedCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(1, "")
+		w.repeat = 1
+		if err := cmp.Or(w.serve(w.mount(), plan{writes: 20, snapshotEvery: 8}), w.end()); err != nil || w.owners != 2 {
+			t.Errorf("with %d owners: %v", w.owners, err)
+		}
+	})
+}
+
 func TestAStallIsWaitedOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newNFS(1).mount()

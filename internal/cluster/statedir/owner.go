@@ -69,9 +69,14 @@ func (f *Folder) Take() (*Owner, error) {
 	err := patiently(func() (err error) {
 		if err = f.look(); err == nil && f.running() {
 			return ErrTaken
-		} else if err == nil {
-			o.contents, err = f.readContents()
+		} else if err != nil {
+			return err
 		}
+		// A copy may have left it out, being empty. Every commit would then seem to have lost a race.
+		if _, err := f.fs.ReadDir(inSegments(f.head.segment, draftsDir)); err != nil {
+			return err
+		}
+		o.contents, err = f.readContents()
 		return err
 	})
 	if err != nil {

@@ -120,7 +120,7 @@ func probe(ctx context.Context, at *settings.Location) error {
 
 // defaultAnswers reports whether a server of this user's or of root's is at the default address.
 func defaultAnswers(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, defaultProbe)
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	conn, err := sockowner.Dial(ctx, new(net.Dialer), "tcp", defaultAddr)
 	if err != nil {

@@ -79,6 +79,15 @@ func TestADamagedFolder(t *testing.T) {
 	}
 }
 
+func TestACopyWithoutItsEmptyFolders(t *testing.T) {
+	f := newFixture(t)
+	f.nsd("tag assign t").exits(0)
+	drafts, _ := filepath.Glob(filepath.Join(f.dir, "segments/*/drafts"))
+	f.must(os.Remove(drafts[0]))
+	f.nsd("tag assign u").fails(1, "drafts: no such file")
+	f.nsd("tag list").prints("2000\tt\n")
+}
+
 // A faultyFS asks before each call that changes something.
 type faultyFS struct {
 	statedir.FS

@@ -22,6 +22,9 @@ func TestASweepWithNoServer(t *testing.T) {
 	waiter := f.nsd("job wait sweep")
 	before := f.files()
 	f.nsd("results --job sweep").exits(1)
+	if status := f.nsd("status").exits(0); !strings.Contains(status, "no server is running") {
+		t.Errorf("the status is:\n%s", status)
+	}
 	if !maps.Equal(f.files(), before) {
 		t.Error("a command that reads has changed the folder")
 	}
@@ -93,6 +96,18 @@ func TestALauncherTakesOver(t *testing.T) {
 			f.nsd("results --job sweep").exits(0)
 		})
 	}
+}
+
+func TestABusyLauncherTakesOverWhateverItsTTL(t *testing.T) {
+	f := newFixture(t)
+	f.nsd("submit --job sweep --ttl 1h a b").exits(0)
+	first, _ := f.worker("a"), f.worker("b")
+	cl, err := client.New(client.Config{StateDir: f.dir, Patience: testcluster.Patience})
+	f.must(err)
+	defer cl.Close()
+	first.signal(syscall.SIGSTOP)
+	_, err = cl.AssignTag(t.Context(), "after")
+	f.must(err)
 }
 
 func TestADeadServerIsWaitedOut(t *testing.T) {

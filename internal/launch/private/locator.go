@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/cluster/statedir"
+	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/retry"
 	"github.com/nsd/nsd/internal/settings"
 )
@@ -34,6 +35,7 @@ const (
 type locator struct {
 	Target
 	launcher bool // it needs a server for every call, and keeps the one that it starts
+	closed   chan struct{}
 
 	turn   chan struct{} // guards the rest
 	folder *statedir.Folder
@@ -45,7 +47,6 @@ type locator struct {
 	silent sighting // of a server that takes no call
 	served bool     // a launcher has had a server, and its children may be running
 	warned string
-	closed bool
 
 	writing int // calls of a command
 	idle    *time.Timer
@@ -60,7 +61,7 @@ type sighting struct {
 }
 
 func newLocator(t Target, launcher bool) *locator {
-	return &locator{Target: t, launcher: launcher, turn: make(chan struct{}, 1)}
+	return &locator{Target: t, launcher: launcher, closed: make(chan struct{}), turn: make(chan struct{}, 1)}
 }
 
 func (l *locator) lock() (unlock func()) {
@@ -77,7 +78,7 @@ func (l *locator) locate(ctx context.Context, call settings.Call) (*settings.Loc
 	}
 	needsServer := l.launcher || call.Writes
 	switch {
-	case l.closed:
+	case proc.Closed(l.closed):
 		return nil, errors.New("the state folder is closed")
 	case l.own != nil:
 		if err := l.own.replica.Err(); err != nil {
@@ -255,7 +256,7 @@ func (l *locator) release() error {
 
 func (l *locator) close() error {
 	defer l.lock()()
-	if l.closed = true; l.copy != nil {
+	if close(l.closed); l.copy != nil {
 		l.dropCopy()
 	}
 	if l.own != nil && l.launcher {

@@ -23,8 +23,12 @@ import (
 	"github.com/nsd/nsd/internal/table/record"
 )
 
-// defaultProbe is how long whatever listens at the default address may take to answer.
-const defaultProbe = 2 * time.Second
+const (
+	// probeLimit is how long a server may take to tell its status.
+	probeLimit = 2 * time.Second
+	// watchGap is how often a launcher asks a state folder's server for that.
+	watchGap = time.Second
+)
 
 // A Target says which cluster to use. It is plain data, and may hold a secret.
 type Target struct {
@@ -213,17 +217,38 @@ func (c *Conn) openFolder(ctx context.Context, t Target) (err error) {
 	if t.StateDir, err = filepath.Abs(t.StateDir); err != nil {
 		return err
 	}
+	l := newLocator(t, true)
 	var locate settings.Locator
 	if !t.Running {
-		l := newLocator(t, true)
 		locate, c.end = l.locate, l.close
 	}
 	if c.Client, err = t.client(locate); err != nil {
 		return err
 	}
 	status, err := c.Client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if !t.Running {
+		go watch(c.Client, l.closed)
+	}
 	c.Others.StateDir, c.Others.Cluster = t.StateDir, status.ClusterID
-	return cmp.Or(err, c.exportPath("NSD_STATE_DIR", t.StateDir))
+	return c.exportPath("NSD_STATE_DIR", t.StateDir)
+}
+
+// watch has the client's locator replace a server that has gone. Children cannot, and
+// a busy launcher would find out only at its next heartbeat.
+func watch(cl *client.Client, closed <-chan struct{}) {
+	for tick := time.Tick(watchGap); ; {
+		select {
+		case <-closed:
+			return
+		case <-tick:
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), probeLimit)
+		_, _ = cl.Status(ctx) // the locator hears of a failure
+		cancel()
+	}
 }
 
 func (c *Conn) openPrivate(ctx context.Context, t Target) error {

@@ -31,6 +31,8 @@ FIRST_LIMIT = 2.0
 WAIT_SLICE = 5.0
 # Servers remember an idempotency key for five minutes.
 MAX_TIMEOUT = 240.0
+# Launchers take this long to replace a state folder's server that has died.
+_TAKEOVER = 15.0
 _MAX_BODY_BYTES = 1 << 20
 _TRUST_FOR = 30.0
 _WARN_AFTER = 5.0
@@ -231,6 +233,8 @@ class Cluster:
             tried: list[Server] = []
             while server := next((s for s in self._ranked() if s not in tried), None):
                 tried.append(server)
+                if self._state_dir and request.timeout is None:
+                    timeout = min(self._timeout + _TAKEOVER, MAX_TIMEOUT)
                 yield server, limit
                 if timeout == 0 or time.monotonic() - start >= timeout + request.wait:
                     return
