@@ -93,9 +93,10 @@ func (a *attempt) watch(interval time.Duration) {
 
 // hangs reports whether n is silent while another server answers. Without that
 // witness, the fault may be this machine's, and there is nowhere better to go.
+// A state folder's server needs none, since the folder may name the next.
 func (c *Client) hangs(n *node) bool {
-	others := c.nodeList.others(n)
-	if len(others) == 0 {
+	others, moves := c.nodeList.others(n), n.site != nil && !n.site.Own
+	if len(others) == 0 && !moves {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(c.lifetime, probeTimeout)
@@ -118,9 +119,10 @@ func (c *Client) hangs(n *node) bool {
 		// A late timer or a slow witness shows a busy machine, where n deserves more time too.
 		return !answersWithin(probeGrace + 3*(time.Since(began)-probeLimit))
 	case <-alive:
+		return false
 	case <-ctx.Done():
+		return moves && !answersWithin(probeGrace)
 	}
-	return false
 }
 
 // probe returns a channel that gets a value for each of the nodes that is live.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -60,6 +62,28 @@ func TestWaitsShareOneProberAndLeaveOnlyWhenItFails(t *testing.T) {
 			t.Fatalf("a retry after %v asked for %s", time.Since(began), retry.URL)
 		}
 	}
+}
+
+func TestAWaitFollowsAStateFoldersHungServer(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	announce := func(m *mockCluster) {
+		if err := os.WriteFile(filepath.Join(dir, "config.json"), []byte(`{"addr": "`+m.servers[0].addr+`"}`), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	first, next := newCluster(t, 1), newCluster(t, 1)
+	mustAssign(t, next.servers[0].client(t, ample), "x")
+	announce(first)
+	first.servers[0].on("/v1/tags/x", hang)
+	c := connect(t, Config{StateDir: dir, Patience: ample})
+	ctx, cancel := context.WithTimeout(t.Context(), ample)
+	defer cancel()
+	call := inBackground(func() (uint32, error) { return c.Tag(ctx, "x", Wait(api.MaxWait)) })
+	first.await(t, "/v1/tags", 1)
+	announce(next)
+	first.servers[0].on("", hang)
+	equal(t, "outcome", call(), outcome{2000, nil})
 }
 
 func TestStaysWhenNoOtherServerAnswers(t *testing.T) {

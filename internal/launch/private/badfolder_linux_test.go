@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nsd/nsd/internal/cluster/statedir"
 	"github.com/nsd/nsd/internal/table/record"
@@ -186,6 +187,33 @@ func TestAFileSystemThatRefuses(t *testing.T) {
 			f.nsd("tag list").prints("2000\tkept\n2001\talso kept\n")
 		})
 	}
+}
+
+func TestALauncherWaitsOutAFullFileSystem(t *testing.T) {
+	f := newFixture(t)
+	var full atomic.Bool
+	refusals := make(chan time.Time, 1000)
+	conn := f.open(f.target().asking(func(call string) error {
+		if call == "write" && full.Load() {
+			refusals <- time.Now()
+			return syscall.ENOSPC
+		}
+		return nil
+	}))
+	full.Store(true)
+	assigned := make(chan error, 1)
+	go func() {
+		_, err := conn.Client.AssignTag(t.Context(), "t")
+		assigned <- err
+	}()
+	<-refusals // a commit
+	<-refusals // the server's end
+	if first, second := <-refusals, <-refusals; second.Sub(first) < faultGap {
+		t.Errorf("takeovers are tried every %v", second.Sub(first))
+	}
+	full.Store(false)
+	f.must(<-assigned)
+	f.nsd("tag list").prints("2000\tt\n")
 }
 
 func TestAFolderThatIsNotShared(t *testing.T) {

@@ -28,6 +28,9 @@ const (
 	handOverGrace = time.Second
 	// sharingLimit is how long a new folder may take to show on another node.
 	sharingLimit = 5 * time.Second
+	// A launcher leaves a folder that has failed alone for faultGap, and warns once in warningGap.
+	faultGap   = 2 * time.Second
+	warningGap = time.Minute
 )
 
 // A locator finds a state folder's server for a client. If none is running it starts
@@ -46,7 +49,9 @@ type locator struct {
 	copy   *folderCopy
 	silent sighting // of a server that takes no call
 	served bool     // a launcher has had a server, and its children may be running
-	warned string
+
+	fault          error // that a launcher last met
+	failed, warned time.Time
 
 	writing int // calls of a command
 	idle    *time.Timer
@@ -80,6 +85,8 @@ func (l *locator) locate(ctx context.Context, call settings.Call) (*settings.Loc
 	switch {
 	case proc.Closed(l.closed):
 		return nil, errors.New("the state folder is closed")
+	case time.Since(l.failed) < faultGap:
+		return nil, l.fault
 	case l.own != nil:
 		if err := l.own.replica.Err(); err != nil {
 			if _ = l.release(); !errors.Is(err, statedir.ErrTaken) {
@@ -112,11 +119,12 @@ func (l *locator) report(err error) error {
 	if !l.served {
 		return err
 	}
-	if text := err.Error(); text != l.warned {
-		l.warned = text
+	if time.Since(l.warned) > warningGap {
+		l.warned = time.Now()
 		go warn(fmt.Errorf("%w; work goes on, and calls keep trying", err))
 	}
-	return fmt.Errorf("%w: %w", settings.ErrNotRunning, err)
+	l.fault, l.failed = fmt.Errorf("%w: %w", settings.ErrNotRunning, err), time.Now()
+	return l.fault
 }
 
 // find looks at the folder once, and sets l.at unless it is too early to tell.
