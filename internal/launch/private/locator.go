@@ -10,7 +10,6 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/cluster/statedir"
-	"github.com/nsd/nsd/internal/launch/proc"
 	"github.com/nsd/nsd/internal/retry"
 	"github.com/nsd/nsd/internal/settings"
 )
@@ -38,7 +37,6 @@ const (
 type locator struct {
 	Target
 	launcher bool // it needs a server for every call, and keeps the one that it starts
-	closed   chan struct{}
 
 	turn   chan struct{} // guards the rest
 	folder *statedir.Folder
@@ -49,6 +47,7 @@ type locator struct {
 	copy   *folderCopy
 	silent sighting // of a server that takes no call
 	served bool     // a launcher has had a server, and its children may be running
+	closed bool
 
 	fault          error // that a launcher last met
 	failed, warned time.Time
@@ -66,7 +65,7 @@ type sighting struct {
 }
 
 func newLocator(t Target, launcher bool) *locator {
-	return &locator{Target: t, launcher: launcher, closed: make(chan struct{}), turn: make(chan struct{}, 1)}
+	return &locator{Target: t, launcher: launcher, turn: make(chan struct{}, 1)}
 }
 
 func (l *locator) lock() (unlock func()) {
@@ -83,7 +82,7 @@ func (l *locator) locate(ctx context.Context, call settings.Call) (*settings.Loc
 	}
 	needsServer := l.launcher || call.Writes
 	switch {
-	case proc.Closed(l.closed):
+	case l.closed:
 		return nil, errors.New("the state folder is closed")
 	case time.Since(l.failed) < faultGap:
 		return nil, l.fault
@@ -264,7 +263,7 @@ func (l *locator) release() error {
 
 func (l *locator) close() error {
 	defer l.lock()()
-	if close(l.closed); l.copy != nil {
+	if l.closed = true; l.copy != nil {
 		l.dropCopy()
 	}
 	if l.own != nil && l.launcher {

@@ -19,6 +19,7 @@ import (
 	"github.com/nsd/nsd/internal/certpool"
 	"github.com/nsd/nsd/internal/cluster/statedir"
 	"github.com/nsd/nsd/internal/lines"
+	"github.com/nsd/nsd/internal/retry"
 	"github.com/nsd/nsd/internal/settings"
 	"github.com/nsd/nsd/internal/table/record"
 )
@@ -217,9 +218,9 @@ func (c *Conn) openFolder(ctx context.Context, t Target) (err error) {
 	if t.StateDir, err = filepath.Abs(t.StateDir); err != nil {
 		return err
 	}
-	l := newLocator(t, true)
 	var locate settings.Locator
 	if !t.Running {
+		l := newLocator(t, true)
 		locate, c.end = l.locate, l.close
 	}
 	if c.Client, err = t.client(locate); err != nil {
@@ -230,7 +231,7 @@ func (c *Conn) openFolder(ctx context.Context, t Target) (err error) {
 		return err
 	}
 	if !t.Running {
-		go watch(c.Client, l.closed)
+		c.watch()
 	}
 	c.Others.StateDir, c.Others.Cluster = t.StateDir, status.ClusterID
 	return c.exportPath("NSD_STATE_DIR", t.StateDir)
@@ -238,17 +239,20 @@ func (c *Conn) openFolder(ctx context.Context, t Target) (err error) {
 
 // watch has the client's locator replace a server that has gone. Children cannot, and
 // a busy launcher would find out only at its next heartbeat.
-func watch(cl *client.Client, closed <-chan struct{}) {
-	for tick := time.Tick(watchGap); ; {
-		select {
-		case <-closed:
-			return
-		case <-tick:
-		}
-		ctx, cancel := context.WithTimeout(context.Background(), probeLimit)
-		_, _ = cl.Status(ctx) // the locator hears of a failure
-		cancel()
+func (c *Conn) watch() {
+	open, stop := context.WithCancel(context.Background())
+	end := c.end
+	c.end = func() error {
+		stop()
+		return end()
 	}
+	go func() {
+		for retry.Sleep(open, watchGap); open.Err() == nil; retry.Sleep(open, watchGap) {
+			ctx, cancel := context.WithTimeout(open, probeLimit)
+			_, _ = c.Client.Status(ctx) // the locator hears of a failure
+			cancel()
+		}
+	}()
 }
 
 func (c *Conn) openPrivate(ctx context.Context, t Target) error {
