@@ -139,6 +139,7 @@ func (s *Server) transportConfig(cfg Config, metrics *prometheus.Registry) trans
 		ReadTokens:  cfg.readTokens(),
 		OwnUserOnly: cfg.ownUserOnly(),
 		Hosts:       []string{hostOf(cfg.HTTP), hostOf(s.httpAddr)},
+		QuotaBytes:  cfg.QuotaBytes,
 		Metrics:     metrics,
 		Logger:      cfg.Logger,
 	}

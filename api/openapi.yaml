@@ -337,6 +337,20 @@ paths:
           description: OK
           content: { application/json: { schema: { $ref: "#/components/schemas/Spaces" } } }
         default: { $ref: "#/components/responses/Error" }
+  /v1/usage:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    get:
+      operationId: getUsage
+      summary: Read what uses the space, in all namespaces that the token may read or in the one named
+      parameters:
+        - { name: jobs, in: query, description: How many jobs to list in each namespace, schema: { type: integer, minimum: 0, maximum: 1000, default: 10 } }
+        - $ref: "#/components/parameters/stale"
+      responses:
+        "200":
+          description: OK
+          content: { application/json: { schema: { $ref: "#/components/schemas/Usage" } } }
+        default: { $ref: "#/components/responses/Error" }
   /v1/limits:
     parameters:
       - $ref: "#/components/parameters/namespace"
@@ -1894,6 +1908,36 @@ components:
               space: { type: string, description: "tag, type, cell, job, node (of the fullest cell) or vpid (of the fullest job)" }
               used: { type: integer, format: int64, description: IDs up to the limit that were handed out or skipped }
               left: { type: integer, format: int64 }
+    Usage:
+      type: object
+      description: The cluster's used_bytes and quota_bytes are absent from a reply about one namespace. The lists have the largest first.
+      required: [namespaces]
+      properties:
+        used_bytes: { $ref: "#/components/schemas/Index" }
+        quota_bytes: { $ref: "#/components/schemas/Index" }
+        namespaces:
+          type: array
+          items:
+            type: object
+            required: [name, used_bytes, kinds, jobs]
+            properties:
+              name: { $ref: "#/components/schemas/PlainName" }
+              used_bytes: { $ref: "#/components/schemas/Index" }
+              quota_bytes: { $ref: "#/components/schemas/Index" }
+              kinds: { $ref: "#/components/schemas/KindBytes" }
+              jobs: { type: array, items: { $ref: "#/components/schemas/JobUsage" } }
+    JobUsage:
+      type: object
+      required: [job, used_bytes, kinds]
+      properties:
+        job: { $ref: "#/components/schemas/ID" }
+        label: { type: string }
+        used_bytes: { $ref: "#/components/schemas/Index" }
+        kinds: { $ref: "#/components/schemas/KindBytes" }
+    KindBytes:
+      type: object
+      description: The bytes of tags, types, jobs, members, keys, tasks, events, locks and replies (kept for retries), where there are any.
+      additionalProperties: { $ref: "#/components/schemas/Index" }
     Limits:
       type: object
       required: [max_tag, max_type, max_cell, max_node, max_job, max_vpid]

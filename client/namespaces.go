@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"net/http"
 	"net/url"
@@ -30,6 +31,12 @@ func (c *Client) Namespaces(ctx context.Context, opts ...Option) iter.Seq2[api.N
 // can never be used again. It is [api.Conflict] while the namespace has live members.
 func (c *Client) DeleteNamespace(ctx context.Context, name string) error {
 	return deleteAlone(ctx, c, api.DeleteNamespace{Name: name}, "/v1/namespaces/"+url.PathEscape(name))
+}
+
+// Usage returns what uses the space, with so many of each namespace's largest jobs. It
+// covers [Config.Namespace] if that is set, and otherwise all that the token may read.
+func (c *Client) Usage(ctx context.Context, jobs uint32, opts ...Option) (api.Usage, error) {
+	return get[api.Usage](ctx, c, "/v1/usage", url.Values{"jobs": {fmt.Sprint(jobs)}}, opts)
 }
 
 // clusterPaths begin the routes that belong to no namespace. They must work even

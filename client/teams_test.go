@@ -72,6 +72,7 @@ func TestNamespacesAndTokens(t *testing.T) {
 	call(tm.client.WhoAmI(ctx)).is(t, api.Identity{Name: "first", Access: api.WriteAccess, Namespace: "vision"})
 	call(tm.admin.WhoAmI(ctx)).is(t, api.Identity{Access: api.AdminAccess, Namespace: "vision"})
 	same(t, len(all(tm.admin.Namespaces(ctx)).must(t)), 2)
+	same(t, call(tm.client.Usage(ctx, 1)).must(t).Namespaces[0].Name, "vision")
 	same(t, all(tm.admin.Tokens(ctx)).must(t)[0].Name, "first")
 	all(tm.client.Tokens(ctx)).fails(t, api.Forbidden)
 	secret, _, err := tm.admin.CreateToken(ctx, "first", api.ReadAccess, "")

@@ -28,7 +28,7 @@ var audiences = []struct {
 	{regexp.MustCompile(`^GET /(livez|readyz)$`), anyone},
 	{regexp.MustCompile(`^GET /(metrics|v1/hash|v1/namespaces/c)$`), clusterReaders},
 	{regexp.MustCompile(`^GET /(openapi.yaml|v1/(status|cluster|whoami|namespaces|namespaces/a|spaces|limits))$`), readers},
-	{regexp.MustCompile(`^GET /v1/(tags|types|jobs|meta|cells|dump|leases|locks|watch)\b`), readers},
+	{regexp.MustCompile(`^GET /v1/(tags|types|jobs|meta|cells|dump|usage|leases|locks|watch)\b`), readers},
 	{regexp.MustCompile(`^\w+ /v1/(tags|types|jobs|meta|names|limits|batch|leases|locks)\b`), writers},
 }
 

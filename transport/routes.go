@@ -45,6 +45,7 @@ func nameRoutes() []route {
 		read("GET /v1/limits", getLimits),
 		write[api.SetLimits]("PATCH /v1/limits"),
 		answer("GET /v1/spaces", getSpaces),
+		answer("GET /v1/usage", getUsage),
 		endpoint("GET /v1/dump", dumpNames),
 		endpoint("GET /v1/dump/{kind}", dumpKind),
 	}

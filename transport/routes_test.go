@@ -61,6 +61,7 @@ var nameTour = []step{
 	{"PATCH /v1/limits", `{"max_type":9}`, limits},
 	{"GET /v1/limits", ``, limits},
 	{"GET /v1/spaces", ``, ``},
+	{"GET /v1/usage?jobs=5", ``, ``},
 	{"GET /v1/dump/types", ``, "Dump of Name Service Datatype Tracker\nNum: 1\tDatatype id: 0\tName: particle"},
 	{"POST /v1/batch", `{"ops":[{"op":"assign_tag"},{"op":"define_type","name":"t"},{"op":"create_cell","site":"s","resource":"r"},
 		{"op":"add_nodes","cell":1,"names":["n"]},{"op":"create_job"},{"count":2,"job":4,"op":"reserve_vpids"},

@@ -80,6 +80,8 @@ type Config struct {
 	// ClusterID, if not nil, returns the node's cluster. A request whose Nsd-Cluster
 	// header names another is refused.
 	ClusterID func() string
+	// QuotaBytes is the cluster's quota, as GET /v1/usage reports it.
+	QuotaBytes int64
 	// Metrics gets the request metrics, and is served at /metrics.
 	Metrics *prometheus.Registry
 	Logger  *slog.Logger
@@ -107,6 +109,8 @@ type Server struct {
 	http     *http.Server
 	tls      bool
 
+	quotaBytes int64
+
 	requests, waits, bodyBytes, scans, audits *limiter
 
 	waiters  atomic.Int64 // its own part of waits, which the servers of a process share
@@ -124,17 +128,18 @@ func New(cfg Config) *Server { return newServer(cfg, routeTable()) }
 
 func newServer(cfg Config, routes []route) *Server {
 	s := &Server{
-		backend:   cfg.Backend,
-		store:     state.Of(cfg.Backend.Machine()),
-		log:       cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
-		cluster:   cfg.ClusterID,
-		instance:  rand.Text(),
-		tls:       cfg.TLS != nil,
-		requests:  busyConns,
-		waits:     waitingConns,
-		bodyBytes: &limiter{limit: fixed(maxBodyBytesHeld), of: "bytes of requests and replies in memory"},
-		scans:     &limiter{limit: fixed(maxScans), of: "dumps and hashes at once"},
-		audits:    &limiter{limit: fixed(maxAudits), adminsOnly: true, of: "backups and verifications at once"},
+		backend:    cfg.Backend,
+		store:      state.Of(cfg.Backend.Machine()),
+		log:        cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		cluster:    cfg.ClusterID,
+		instance:   rand.Text(),
+		tls:        cfg.TLS != nil,
+		quotaBytes: cfg.QuotaBytes,
+		requests:   busyConns,
+		waits:      waitingConns,
+		bodyBytes:  &limiter{limit: fixed(maxBodyBytesHeld), of: "bytes of requests and replies in memory"},
+		scans:      &limiter{limit: fixed(maxScans), of: "dumps and hashes at once"},
+		audits:     &limiter{limit: fixed(maxAudits), adminsOnly: true, of: "backups and verifications at once"},
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.guard = newGuard(s.stopping, cfg)

@@ -52,6 +52,7 @@ type commands struct {
 	Whoami    whoamiCmd    `cmd:"" group:"Teams:" help:"Show the token's name, access and namespace."`
 
 	Status  statusCmd  `cmd:"" group:"Operating:" help:"Show each server's role and lag, and how many may fail."`
+	Du      duCmd      `cmd:"" group:"Operating:" help:"Show what uses the space, by namespace, job and kind."`
 	Cluster clusterCmd `cmd:"" group:"Operating:" help:"Remove a server, move the leadership, upgrade, or compare replicas."`
 	Backup  backupCmd  `cmd:"" group:"Operating:" help:"Save the whole state to a verified file."`
 	Restore restoreCmd `cmd:"" group:"Operating:" help:"Make a data folder for a new cluster from a backup."`

@@ -69,6 +69,16 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// String rounds it for people.
+func (b byteSize) String() string {
+	for _, unit := range []string{"TiB", "GiB", "MiB", "KiB"} {
+		if int64(b) >= byteUnits[unit] {
+			return fmt.Sprintf("%.1f %s", float64(b)/float64(byteUnits[unit]), unit)
+		}
+	}
+	return fmt.Sprintf("%d B", int64(b))
+}
+
 const digits = "0123456789"
 
 // A peerList is written as a=HOST:PORT,b=HOST:PORT.

@@ -23,8 +23,14 @@ func (t *Table[K, V]) DeleteGroup(key K) {
 	t.bytes -= t.tree.(grouper[K]).deleteGroup(key)
 }
 
+// GroupBytes returns the weight of the group that key would be in. The table must be a grouped one.
+func (t *Table[K, V]) GroupBytes(key K) int64 { return t.tree.(grouper[K]).groupBytes(key) }
+
 // A grouper is a [groupedTree]. It is an interface for the reason that [tree] is.
-type grouper[K any] interface{ deleteGroup(K) (bytes int64) }
+type grouper[K any] interface {
+	deleteGroup(K) (bytes int64)
+	groupBytes(K) int64
+}
 
 // A groupedTree has a table for each group that has a row.
 type groupedTree[K, V any] struct {
@@ -111,6 +117,13 @@ func (t *groupedTree[K, V]) deleteGroup(key K) (bytes int64) {
 	}
 	t.rows -= t.open(g).Len()
 	return t.open(g).Bytes()
+}
+
+func (t *groupedTree[K, V]) groupBytes(key K) int64 {
+	if g, ok := t.groups.Get(t.probe(key)); ok {
+		return t.open(g).Bytes()
+	}
+	return 0
 }
 
 func (t *groupedTree[K, V]) shrink(key K, remove func(group)) {

@@ -55,6 +55,11 @@ func DeleteUnder[A, B cmp.Ordered, V any](t *Table[Pair[A, B], V], a A) {
 	}
 }
 
+// BytesUnder returns the weight of the rows whose key starts with a, in a table from [NewPairs].
+func BytesUnder[A, B cmp.Ordered, V any](t *Table[Pair[A, B], V], a A) int64 {
+	return t.GroupBytes(Pair[A, B]{A: a})
+}
+
 // Prefixed yields the rows under a whose second part starts with prefix, from the
 // one that goes on with from. It yields what follows the prefix.
 func Prefixed[A cmp.Ordered, V any](t *Table[Pair[A, string], V], a A, prefix, from string) iter.Seq2[string, V] {

@@ -127,6 +127,14 @@ func (t *Table[K, V]) Len() int { return t.tree.Len() }
 // Bytes returns the summed weight of the rows.
 func (t *Table[K, V]) Bytes() int64 { return t.bytes }
 
+// BytesOf returns the weight of key's row, or 0 if it has none.
+func (t *Table[K, V]) BytesOf(key K) int64 {
+	if value, ok := t.Get(key); ok {
+		return int64(t.weigh(key, value))
+	}
+	return 0
+}
+
 // Clone returns an independent copy in constant time. It counts as a write.
 func (t *Table[K, V]) Clone() *Table[K, V] {
 	return &Table[K, V]{tree: t.tree.Clone(), weigh: t.weigh, bytes: t.bytes}

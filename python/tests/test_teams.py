@@ -115,3 +115,12 @@ def test_what_a_server_does_not_know_names_the_upgrade(team):
     for method, path, body in [("GET", "/novel", None), ("POST", "/tags", {"novel": 1})]:
         with pytest.raises(errors.Conflict, match=r"nsd cluster upgrade.*novel"):
             cluster.json(method, path, body)
+
+
+def test_usage_names_the_largest_jobs(team):
+    with team.client() as client:
+        for name, size in {"small": 10, "large": 5000}.items():
+            client.create_job(name).meta.put("k", b"x" * size)
+        (namespace,) = client.usage(jobs=1)["namespaces"]
+    assert [job["label"] for job in namespace["jobs"]] == ["large"]
+    assert namespace["kinds"]["keys"] > 5010

@@ -121,6 +121,17 @@ func (h *History) Drop(id uint32) {
 // Bytes estimates the memory of all tables.
 func (h *History) Bytes() int64 { return h.jobs.Bytes() + h.events.Bytes() }
 
+// EventBytes is the events' part of [History.Bytes].
+func (h *History) EventBytes() int64 { return h.events.Bytes() }
+
+// BytesOf is a job's part of [History.EventBytes].
+func (h *History) BytesOf(job uint32) (bytes int64) {
+	for _, e := range table.Under(h.events, job, 0) {
+		bytes += int64(e.bytes())
+	}
+	return bytes
+}
+
 // Clone returns an independent copy in constant time.
 func (h *History) Clone() *History { return &History{h.sinceMs, h.jobs.Clone(), h.events.Clone()} }
 

@@ -114,6 +114,12 @@ func (ms *Members) Bytes() int64 {
 		ms.open.Bytes() + ms.released.Bytes() + ms.links.Bytes() + ms.index.Bytes()
 }
 
+// BytesOf is a job's part of [Members.Bytes].
+func (ms *Members) BytesOf(job uint32) int64 {
+	return ms.jobs.BytesOf(job) + table.BytesUnder(ms.members, job) + table.BytesUnder(ms.groups, job) + table.BytesUnder(ms.open, job) +
+		table.BytesUnder(ms.released, job) + table.BytesUnder(ms.links, job) + table.BytesUnder(ms.index, job)
+}
+
 // Clone returns an independent copy in constant time.
 func (ms *Members) Clone() *Members {
 	return &Members{

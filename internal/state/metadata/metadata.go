@@ -142,6 +142,11 @@ func (s *Store) NextVersion() uint64 { return s.version + 1 }
 // Bytes estimates the memory of the keys.
 func (s *Store) Bytes() int64 { return s.entries.Bytes() + s.owned.Bytes() + s.leased.Bytes() }
 
+// BytesOf is a job's part of [Store.Bytes].
+func (s *Store) BytesOf(job uint32) int64 {
+	return table.BytesUnder(s.entries, scope(job)) + s.owned.GroupBytes(ownership{scope: scope(job)})
+}
+
 // Clone returns an independent copy in constant time.
 func (s *Store) Clone() *Store {
 	return &Store{s.version, s.entries.Clone(), s.owned.Clone(), s.leased.Clone()}

@@ -83,6 +83,10 @@ func (x lineIndex) drop(job uint32) {
 
 func (x lineIndex) bytes() int64 { return x.lines.Bytes() + x.fronts.Bytes() + x.sizes.Bytes() }
 
+func (x lineIndex) bytesOf(job uint32) int64 {
+	return x.lines.GroupBytes(linedTask{job: job}) + table.BytesUnder(x.fronts, job) + table.BytesUnder(x.sizes, job)
+}
+
 func (x lineIndex) clone() lineIndex {
 	return lineIndex{x.lines.Clone(), x.fronts.Clone(), x.sizes.Clone()}
 }

@@ -156,6 +156,17 @@ func New() *Queues {
 	}
 }
 
+// BytesOf is a job's part of [Queues.Bytes].
+func (qs *Queues) BytesOf(job uint32) int64 {
+	bytes := qs.heads.BytesOf(job) + table.BytesUnder(qs.workers, job) +
+		qs.lined.bytesOf(job) + qs.order.GroupBytes(indexKey{job: job}) + qs.held.GroupBytes(indexKey{job: job})
+	for _, s := range allStates {
+		b := head{Job: job}.bucket(s)
+		bytes += table.BytesUnder(qs.tasks, b) + table.BytesUnder(qs.byName, b)
+	}
+	return bytes
+}
+
 // Drop removes the queue of a job that is deleted.
 func (qs *Queues) Drop(job uint32) {
 	qs.heads.Delete(job)

@@ -63,6 +63,10 @@ class Client:
         """Return the token's `name`, if it has one, its `access`, and the `namespace` of the calls."""
         return dict(self._cluster.json("GET", "/whoami"))
 
+    def usage(self, jobs: int = 10) -> dict[str, Any]:
+        """Return what uses the space, as in the HTTP API, with so many of each namespace's largest jobs."""
+        return dict(self._cluster.json("GET", "/usage", jobs=jobs))
+
     def assign_tag(self, name: str | None = None) -> int:
         """Return the tag of a name, which is new if the name is. No name always gets a new tag."""
         return int(self._cluster.json("POST", "/tags", {"name": name})["tag"])
