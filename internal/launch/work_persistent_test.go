@@ -85,7 +85,7 @@ func TestAPersistentProgramThatNeverAnswersTimesOut(t *testing.T) {
 	r := newFixture(t, 1)
 	r.start("submit --job j --max-attempts 1 600 0").exits(0)
 	r.start("work --job j --task-timeout 3s --until-empty --persistent -- sh -c", persistent(`sleep $p; answer done ok`)).exits(0)
-	r.equal("the first timed out", strings.Contains(r.task(0).Message, "timed out after 3s"), true)
+	r.equal("the first timed out", strings.Contains(r.task(0).Message, "timed out after 3s, waiting for the program on descriptor 4"), true)
 	r.equal("the second", string(r.task(1).Result), "ok")
 }
 

@@ -144,7 +144,7 @@ func (ps *programs) talk(ctx context.Context, slot int, limit time.Duration, exc
 	p := ps.bySlot[slot]
 	if limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %v", limit))
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %v, waiting for the program on descriptor 4", limit))
 		defer cancel()
 	}
 	spare := context.AfterFunc(ctx, func() { ps.w.stop(p.Child) })
