@@ -26,7 +26,7 @@ type options struct {
 	write, atOnce                bool
 	rounds, names, members       int
 	steadyRate, tasks            int
-	folderTasks                  int
+	folderTasks, calls           int
 	duration, warmUp, jit        time.Duration
 	settle, soak, ttl, strainFor time.Duration
 }
@@ -44,6 +44,7 @@ var suites = []suite{
 	{"elections", "Is a live leader ever replaced?", electionsSuite, false},
 	{"members", "How large can a job be?", membersSuite, false},
 	{"work", "How fast do short tasks run?", workSuite, false},
+	{"executor", "How fast do Python calls run?", executorSuite, false},
 	{"folder", "How fast is a state folder?", folderSuite, false},
 	{"mpi", "How fast does an MPI job start?", mpiSuite, false},
 	{"slurm", "How fast does a job start under Slurm?", slurmSuite, false},
@@ -75,6 +76,7 @@ func parseFlags() (o options) {
 	flag.IntVar(&o.names, "names", 1_000_000, "names for memory; growth also uses a tenth and ten times as many")
 	flag.IntVar(&o.members, "members", 10_000, "members of the large job; the small one has a tenth")
 	flag.IntVar(&o.tasks, "tasks", 5000, "tasks of one sweep in work")
+	flag.IntVar(&o.calls, "calls", 10_000, "Python calls of one map in executor")
 	flag.IntVar(&o.folderTasks, "folder-tasks", 100_000, "tasks of one sweep in folder; the stopped folder has a tenth")
 	flag.IntVar(&o.steadyRate, "steady-rate", 5000, "calls a second of the steady load in growth and soak")
 	flag.DurationVar(&o.duration, "duration", 2*time.Second, "the length of one measurement of a rate")
@@ -92,8 +94,8 @@ func parseFlags() (o options) {
 
 func (o options) validate() error {
 	switch {
-	case min(o.rounds, o.tasks, o.steadyRate) < 1 || min(o.duration, o.soak, o.ttl, o.strainFor) <= 0:
-		return errors.New("-rounds, -tasks, -steady-rate, -duration, -soak, -ttl and -elections-for must be above 0")
+	case min(o.rounds, o.tasks, o.calls, o.steadyRate) < 1 || min(o.duration, o.soak, o.ttl, o.strainFor) <= 0:
+		return errors.New("-rounds, -tasks, -calls, -steady-rate, -duration, -soak, -ttl and -elections-for must be above 0")
 	case min(o.names, o.members, o.folderTasks) < 10:
 		return errors.New("-names, -members and -folder-tasks must be at least 10")
 	}
