@@ -48,6 +48,8 @@ var suites = []suite{
 	{"folder", "How fast is a state folder?", folderSuite, false},
 	{"mpi", "How fast does an MPI job start?", mpiSuite, false},
 	{"slurm", "How fast does a job start under Slurm?", slurmSuite, false},
+	{"locks", "How often does a lock change hands?", locksSuite, true},
+	{"watches", "What do watchers cost?", watchesSuite, true},
 	{"memory", "How much memory?", memorySuite, true},
 	{"pauses", "Does one large request hold up the rest?", pausesSuite, false},
 	{"growth", "What happens as the state grows?", growthSuite, false},
