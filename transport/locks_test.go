@@ -94,3 +94,18 @@ func TestBadLockRequests(t *testing.T) {
 		t.Error("a refusal changed the state")
 	}
 }
+
+func TestBeforeTheUpgradeLocksNameItAndWatchesWork(t *testing.T) {
+	n := start(t, setup{})
+	n.do("POST /v1/cluster/upgrade", "").holds(`"format":2`)
+	cursor := n.do("GET /v1/watch", "").changes("reset")
+	for line, body := range map[string]string{
+		"POST /v1/leases": ``, "GET /v1/leases": ``, "DELETE /v1/leases/1": ``, "PUT /v1/meta/k?lease=1": ``,
+		"POST /v1/locks/l": `{"lease":1}`, "GET /v1/locks/l?wait=10m": ``, "GET /v1/locks": ``, "DELETE /v1/locks/l?lease=1": ``,
+		"POST /v1/batch": `{"if":[{"key":"k","version":0}],"ops":[{"op":"put_meta","key":"k","value":""}]}`,
+	} {
+		n.do(line, body).fails(api.Conflict, "nsd cluster upgrade")
+	}
+	n.do("PUT /v1/meta/k", "v").ok()
+	n.do("GET /v1/watch?cursor="+cursor, "").changes("k=v@1")
+}

@@ -29,7 +29,7 @@ type workload interface {
 
 // newWorkloads makes jobs last, as that accounts for every later job ID.
 func newWorkloads(c *caller) []workload {
-	return []workload{newTags(), newKeys(), newMembership(c), newTasks(c), newTeam(c), newLocks(c), newJobs(c)}
+	return []workload{newTags(), newKeys(), newMembership(c), newTasks(c), newTeam(c), newLocks(c), newWatches(c), newJobs(c)}
 }
 
 // createJob is for a workload to set itself up.
