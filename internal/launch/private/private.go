@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nsd/nsd/api"
@@ -207,7 +208,10 @@ func (c *Conn) openCluster(ctx context.Context, t Target) (err error) {
 	if err != nil || t.Contact != nil {
 		return err
 	}
-	c.Env = []string{"NSD_ADDR=" + withOtherServers(t.Addr, status)}
+	addrs := withOtherServers(t.Addr, status)
+	if c.Env = []string{"NSD_ADDR=" + addrs}; t.Addr != nil {
+		c.Others.Addr = strings.Split(addrs, ",") // a guardian may need one long after the given server has gone
+	}
 	if !t.Configured() {
 		c.Env = append(c.Env, "NSD_DEFAULT_ADDR="+defaultAddr)
 	}
