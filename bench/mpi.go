@@ -32,7 +32,7 @@ func openMPI(name, folder string) mpiLibrary {
 }
 
 var mpiLibraries = []mpiLibrary{
-	{"MPI", "mpicc.mpich", "Hydra", []string{"mpiexec.hydra"}, 1.5}, // Debian's MPICH
+	{"MPI", "mpicc.mpich", "Hydra", []string{"mpiexec.hydra"}, 1.15}, // Debian's MPICH
 	openMPI("Open MPI 5", "openmpi5"), openMPI("Open MPI 4.1", "openmpi4"),
 }
 

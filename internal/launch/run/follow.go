@@ -19,6 +19,9 @@ const (
 	shortRun    = time.Second
 )
 
+// errDoneAlone says that the children of a job's only node have succeeded. It needs no exit barrier.
+var errDoneAlone = errors.New("the only node has succeeded")
+
 // follow acts on what happens to the children and to the job. It returns nil
 // once g is over.
 func (j *job) follow(ctx context.Context, g *Generation) error {
@@ -92,6 +95,9 @@ func (j *job) awaitOthers(ctx context.Context, g *Generation) (event, error) {
 	g.stopAndWait() // what the children left behind may still be writing
 	if time.Since(g.began) > shortRun {
 		retry.Sleep(ctx, successHold)
+	}
+	if j.spec.MaxNodes == 1 {
+		return event{}, cmp.Or(ctx.Err(), errDoneAlone)
 	}
 	note := time.AfterFunc(nextStatus, func() { j.progressf("this node has succeeded; waiting for the others") })
 	defer note.Stop()

@@ -138,6 +138,14 @@ func (j *job) failedSince(then api.Job) bool {
 // check reads the job, and returns nil if it goes on.
 func (j *job) check(ctx context.Context) error { return j.judge(ctx, j.read(ctx)) }
 
+// checkSealed is check, but spares the read if the last one came after the generation's seal.
+func (j *job) checkSealed(ctx context.Context, generation uint64) error {
+	if j.Generation == generation && j.State == api.Ready {
+		return j.judge(ctx, nil)
+	}
+	return j.check(ctx)
+}
+
 // judge takes the error of an update, and returns nil if the job goes on for this node.
 // Any launcher aborts a job that is past its limit, as another may allow more restarts.
 func (j *job) judge(ctx context.Context, err error) error {

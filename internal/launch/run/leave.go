@@ -25,6 +25,16 @@ func (m *member) finish(ctx context.Context) {
 	}
 }
 
+// finishAlone ends a job of one node by leaving it, however long an outage delays that.
+// It returns nil if the job has reformed first.
+func (m *member) finishAlone(ctx context.Context) error {
+	if err := m.session.Leave(ctx, true); err != nil {
+		return err
+	}
+	m.session = nil
+	return m.job.check(ctx)
+}
+
 // explainLeaving unregisters a node whose children were stopped in mid-generation, with a
 // reason. The other nodes may have reported their broken connections by now.
 func (m *member) explainLeaving(why error) {

@@ -52,7 +52,9 @@ func (m *member) join(ctx context.Context, port string) (ranked api.Member, err 
 		err = m.session.Reenter(ctx, &port)
 	}
 	if err == nil {
-		m.introduce(ctx)
+		if m.session.Member().Rank == nil || m.program.LogDir != "" { // or else the children need not wait for it
+			m.introduce(ctx)
+		}
 		stoodBy := make(chan struct{})
 		go func() {
 			defer close(stoodBy)

@@ -146,7 +146,10 @@ func (l *launcher) makeTempDir() (err error) {
 func (l *launcher) runGenerations(ctx context.Context) error {
 	err := l.job.findFirst(ctx)
 	for err == nil {
-		switch err = l.runGeneration(ctx); {
+		if err = l.runGeneration(ctx); errors.Is(err, errDoneAlone) {
+			err = l.member.finishAlone(ctx)
+		}
+		switch {
 		case errors.Is(err, api.Fenced):
 			launch.NoteFenced(l.Notef, err)
 			l.member.session, err = nil, nil
@@ -172,7 +175,7 @@ func (l *launcher) runGeneration(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := l.job.check(ctx); err != nil || l.job.Generation != m.Generation {
+	if err := l.job.checkSealed(ctx, m.Generation); err != nil || l.job.Generation != m.Generation {
 		return err
 	}
 	if m.Resumed { // its peers' connections lead to children that are no more
@@ -184,7 +187,6 @@ func (l *launcher) runGeneration(ctx context.Context) error {
 	if err := l.framework.CheckPlacement(l.spec, m); err != nil {
 		return l.job.abort(ctx, Outcome{Message: err.Error()}, nil)
 	}
-	l.member.claimCommand(ctx, m)
 	port.Close()
 	return l.runChildren(ctx, m)
 }
@@ -201,6 +203,8 @@ func (l *launcher) runChildren(ctx context.Context, m api.Member) error {
 	}
 	early()
 	l.startChildren(ctx, g)
+	l.member.introduce(ctx)
+	l.member.claimCommand(ctx, m)
 	if l.spec.StallTimeout == 0 {
 		return l.job.follow(ctx, g)
 	}
