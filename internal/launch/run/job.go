@@ -62,7 +62,11 @@ func CreateJob(ctx context.Context, cl *client.Client, spec Spec) (api.Job, erro
 	if err := j.refuseSweep(ctx); err != nil {
 		return api.Job{}, err
 	}
-	return j.find(ctx, true)
+	created, err := j.find(ctx, true)
+	if err == nil {
+		markLaunched(ctx, cl, created)
+	}
+	return created, err
 }
 
 func (j *job) findFirst(ctx context.Context) (err error) {
@@ -91,12 +95,16 @@ func (j *job) find(ctx context.Context, renew bool) (api.Job, error) {
 	full.RejoinMs = new(max(api.DefaultRejoinMs, (max(j.spec.Grace, j.spec.FailureGrace) + rejoinMargin).Milliseconds()))
 	found, err := j.client.CreateJob(ctx, full)
 	if errors.Is(err, api.Conflict) {
-		found, err = j.client.CreateJob(ctx, given) // a default must not disagree with a job that exists
-	}
-	if err == nil && found.Alive == 0 {
-		_, _ = j.client.JobMeta(found.Job).Create(ctx, launch.LaunchedKey, nil) // another node may have been first
+		return j.client.CreateJob(ctx, given) // a default must not disagree with a job that exists
 	}
 	return found, err
+}
+
+// markLaunched keeps sweeps away from a job that no node may join, and give its command, for some time.
+func markLaunched(ctx context.Context, cl *client.Client, job api.Job) {
+	if job.Alive == 0 {
+		_, _ = cl.JobMeta(job.Job).Create(ctx, launch.LaunchedKey, nil) // another node may have been first
+	}
 }
 
 func milliseconds(d *time.Duration) *int64 {

@@ -145,6 +145,9 @@ func (l *launcher) makeTempDir() (err error) {
 // runGenerations runs one generation after another. It never returns nil.
 func (l *launcher) runGenerations(ctx context.Context) error {
 	err := l.job.findFirst(ctx)
+	if err == nil && l.spec.HealthCheck != "" {
+		markLaunched(ctx, l.job.client, l.job.Job)
+	}
 	for err == nil {
 		if err = l.runGeneration(ctx); errors.Is(err, errDoneAlone) {
 			err = l.member.finishAlone(ctx)

@@ -36,7 +36,7 @@ func RefuseLaunched(ctx context.Context, cl *client.Client, job api.Job) error {
 	if len(job.Roles) == 0 {
 		return nil
 	}
-	for _, prefix := range []string{launch.LaunchedKey, "torchrun/"} {
+	for _, prefix := range []string{launch.CommandKey, launch.LaunchedKey, "torchrun/"} {
 		for _, err := range cl.JobMeta(job.Job).List(ctx, prefix) {
 			return cmp.Or(err, fmt.Errorf("the name %q holds a job of nsd run, mpiexec or torchrun; use another name for the sweep", job.Name))
 		}
