@@ -76,6 +76,9 @@ func (a *attempt) watch(interval time.Duration) {
 	for since := a.began; a.ctx.Err() == nil; retry.Sleep(a.ctx, interval-time.Since(since)) {
 		var alive bool
 		if since, alive = n.aliveSince(since); alive {
+			if interval >= waitProbe { // or each of thousands of waits would wake four times a second
+				interval = max(interval, min(2*interval, slowProbe))
+			}
 			continue
 		}
 		began := time.Now()
