@@ -71,8 +71,8 @@ func (t *tx) keysWent(job *uint32, keys []string) api.Deleted {
 	t.changes.Topics = slices.Grow(t.changes.Topics, len(keys)+1) // growing by steps would take as long as the delete
 	for _, key := range keys {
 		t.note(true, notify.Meta(job, key))
-		t.publish(feed.Keys(job), api.Change{Key: key, Deleted: true})
 	}
+	t.feed.AddDeletes(t.index, t.Name, feed.Keys(job), keys)
 	return api.Deleted{Deleted: uint64(len(keys))}
 }
 

@@ -5,6 +5,7 @@ package feed
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/nsd/nsd/api"
@@ -80,17 +81,49 @@ func (f *Feed) Add(index uint64, namespace string, stream Stream, change api.Cha
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	h := f.historyOf(namespace)
+	h.store(event{h.advance(index, stream, change.Name()), stream, change})
+	h.trim(f.share())
+}
+
+// AddDeletes is [Feed.Add] for many keys. It stores none only to forget it again.
+func (f *Feed) AddDeletes(index uint64, namespace string, stream Stream, keys []string) {
+	if len(keys) == 0 {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	h, skipped := f.historyOf(namespace), len(keys)
+	for room := f.share(); skipped > 0; skipped-- {
+		if room -= changeCost + len(keys[skipped-1]); room < 0 {
+			h.trim(0)
+			break
+		}
+	}
+	for _, key := range keys[:skipped] {
+		h.advance(index, stream, key)
+		h.first = h.next
+	}
+	h.events = slices.Grow(h.events, len(keys)-skipped)
+	for _, key := range keys[skipped:] {
+		h.store(event{h.advance(index, stream, key), stream, api.Change{Key: key, Deleted: true}})
+	}
+	h.trim(f.share())
+}
+
+// advance returns the position of the next change, and wakes those who watch for its name.
+func (h *history) advance(index uint64, stream Stream, name string) Position {
 	if h.next.Index != index {
 		h.next = Position{Index: index}
 	}
-	e := event{h.next, stream, change}
+	at := h.next
 	h.next.Offset++
-	h.events, h.bytes = append(h.events, e), h.bytes+e.bytes()
-	h.trim(f.share())
 	if p := h.waiting[stream]; p != nil {
-		p.wakeMatching(change.Name(), e.at)
+		p.wakeMatching(name, at)
 	}
+	return at
 }
+
+func (h *history) store(e event) { h.events, h.bytes = append(h.events, e), h.bytes+e.bytes() }
 
 func (f *Feed) share() int { return min(maxHistoryBytes, maxFeedBytes/len(f.histories)) }
 

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"fmt"
+	"reflect"
 	"testing"
 
 	"github.com/nsd/nsd/api"
@@ -114,6 +115,26 @@ func TestASnapshotResetsThoseBehindIt(t *testing.T) {
 	for from, want := range map[Position]bool{{5, 3}: true, After(5): false} {
 		if page, _ := f.Watch("a", Keys(nil), "", from).Next(5); page.Reset != want {
 			t.Errorf("from %v: got %+v", from, page)
+		}
+	}
+}
+
+func TestManyDeletesAtOnceAreTheSameAsOneByOne(t *testing.T) {
+	for _, count := range []int{0, 3, 7000, 9000} { // the last do not all fit
+		var keys []string
+		for i := range count {
+			keys = append(keys, fmt.Sprintf("%01000d", i))
+		}
+		var each, all Feed
+		for _, f := range []*Feed{&each, &all} {
+			f.Add(1, "a", Keys(nil), api.Change{Key: "k", Value: large})
+			f.Add(2, "a", Keys(nil), api.Change{Key: "k"})
+		}
+		for _, key := range keys {
+			each.Add(2, "a", Keys(nil), api.Change{Key: key, Deleted: true})
+		}
+		if all.AddDeletes(2, "a", Keys(nil), keys); !reflect.DeepEqual(each.histories, all.histories) {
+			t.Errorf("%d deletes leave another history", count)
 		}
 	}
 }
