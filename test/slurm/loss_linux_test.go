@@ -81,3 +81,17 @@ func TestAJobWithTooFewNodesLeftFails(t *testing.T) {
 	f.check(f.cluster.Lose("n2"))
 	f.has("the output", j.ends("FAILED").output(), "too few nodes are left")
 }
+
+// Under salloc no node has the script, so the job also outlives the one with its server.
+func TestAJobOutlivesItsServersNode(t *testing.T) {
+	slow(t)
+	f := newFixture(t, "pgid")
+	f.sh(`(salloc -Q -N3 --no-kill nsd run --slurm --job j --spares 1 -- sh -c '
+		echo $NSD_GENERATION $(hostname) >>started; [ $NSD_GENERATION != 1 ] || exec sleep 600' && echo >succeeded) >out 2>&1 &`)
+	f.awaitLines("started", 2)
+	f.has("the server's address", f.read("nsd-1/config.json"), "10.0.0.2:")
+	f.check(f.cluster.Lose("n1"))
+	f.sh("nsd job wait j --state-dir nsd-1")
+	f.awaitLines("succeeded", 1)
+	f.equal("what has run", sorted(f.read("started")), "1 n1\n1 n2\n2 n2\n2 n3\n")
+}

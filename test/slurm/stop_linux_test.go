@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/nsd/nsd/internal/testkit/testslurm"
@@ -73,8 +72,9 @@ func TestASuspendedJobStopsAndLeavesNothing(t *testing.T) {
 		f.check(err)
 		return out
 	}
+	// The shell tells, as it may be stopped between two of its sleeps.
 	awaitChild := func(state string) {
-		f.await("a child in the state "+state, func() bool { return strings.Contains(asRoot("n2", "cat /proc/[0-9]*/stat || true"), "(sleep) "+state) })
+		f.await("a child in the state "+state, func() bool { return asRoot("n2", "pgrep -u user -x sh -r "+state+" || true") != "" })
 	}
 	for _, step := range [][2]string{{"suspend", "T"}, {"resume", "S"}, {"suspend", "T"}} {
 		asRoot(testslurm.Login, "scontrol "+step[0]+" "+j.id)
