@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/nsd/nsd/client"
@@ -19,9 +20,11 @@ import (
 
 // Defaults of a [Config].
 const (
-	defaultHTTP       = "127.0.0.1:7400"
-	defaultRaft       = "127.0.0.1:7401"
-	defaultQuotaBytes = 2 << 30
+	defaultHTTP        = "127.0.0.1:7400"
+	defaultRaft        = "127.0.0.1:7401"
+	defaultQuotaBytes  = 2 << 30
+	defaultBackupEvery = time.Hour
+	defaultBackupKeep  = 24
 )
 
 // Config describes one server. Only ID and DataDir are required.
@@ -65,6 +68,12 @@ type Config struct {
 	// a quarter of the state's size, and at least 8 MiB.
 	SnapshotBytes int64
 
+	// BackupDir, if set, gets a verified backup each BackupEvery (an hour by default).
+	// The server keeps the newest BackupKeep of its own (24 by default).
+	BackupDir   string
+	BackupEvery time.Duration
+	BackupKeep  int
+
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }
@@ -76,6 +85,9 @@ func (c Config) withDefaults() Config {
 	c.Raft = cmp.Or(c.Raft, defaultRaft)
 	c.AdvertiseRaft = cmp.Or(c.AdvertiseRaft, c.Peers[c.ID])
 	c.QuotaBytes = cmp.Or(c.QuotaBytes, defaultQuotaBytes)
+	if c.BackupDir != "" {
+		c.BackupEvery, c.BackupKeep = cmp.Or(c.BackupEvery, defaultBackupEvery), cmp.Or(c.BackupKeep, defaultBackupKeep)
+	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }
@@ -91,7 +103,7 @@ func (c Config) Validate() error {
 		return errors.New("--quota and --snapshot-bytes cannot be negative")
 	}
 	return cmp.Or(checkID("--id", c.ID), c.checkAddresses(), c.checkPeers(), c.checkJoin(),
-		checkTokens(c.tokens(), c.readTokens()), c.checkAccess())
+		checkTokens(c.tokens(), c.readTokens()), c.checkAccess(), c.checkBackups())
 }
 
 func checkID(flag, id string) error {

@@ -34,6 +34,7 @@ type Server struct {
 	replica            *replica.Replica
 	http               *transport.Server
 	serving            sync.WaitGroup
+	stopBackups        func()
 	close              func() error
 
 	tokensMu sync.Mutex
@@ -73,6 +74,7 @@ func Start(cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s.http = transport.New(s.transportConfig(cfg, metrics))
+	s.stopBackups = s.startBackups(cfg, metrics)
 	s.close = sync.OnceValue(s.shutDown)
 	s.serving.Go(func() {
 		if err := s.http.Serve(httpPort); err != nil && !errors.Is(err, http.ErrServerClosed) {
@@ -220,6 +222,7 @@ func (s *Server) Err() error { return s.replica.Err() }
 func (s *Server) Close() error { return s.close() }
 
 func (s *Server) shutDown() error {
+	s.stopBackups()
 	s.replica.Leave()
 	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()

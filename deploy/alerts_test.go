@@ -6,8 +6,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -39,6 +40,7 @@ var conditions = map[string]func(t *testing.T, alert string){
 	"NsdOverloaded":               backupsPileUp,
 	"NsdFewIDsLeft":               aLimitIsNear,
 	"NsdIDsRunningOut":            idsGoSteadily,
+	"NsdBackupOverdue":            backupsFail,
 	"NsdCertificateExpiresSoon":   theCertificateIsShort,
 	"NsdCAExpiresSoon":            theCAIsShort,
 }
@@ -317,27 +319,17 @@ func idsGoSteadily(t *testing.T, alert string) {
 	m.fires(alert)
 }
 
-func theCertificateIsShort(t *testing.T, alert string) {
-	reloadShort(t, alert, "-days 365 ", "-days 20 ")
-}
-func theCAIsShort(t *testing.T, alert string) { reloadShort(t, alert, "-days 3650 ", "-days 80 ") }
-
-// reloadShort has a running server take up the files of a changed recipe.
-func reloadShort(t *testing.T, alert, long, short string) {
-	dir := t.TempDir()
-	makeCA, makeCert := recipe(t)
-	shell(t, dir, makeCA+makeCert)
-	config := testcluster.Config{Nodes: 1, Flags: tlsFlags(dir), TLS: trust(t, dir)}
-	c := testcluster.New(t, config)
-	c.StartAll()
-	c.WaitReady()
-	n := c.Nodes[0]
-	m := watch(t, &http.Client{Transport: &http.Transport{TLSClientConfig: config.TLS}}, n.URL("/metrics"))
-	m.fires()
-
-	shell(t, dir, strings.Replace(makeCA+makeCert, long, short, 1))
-	n.Signal(syscall.SIGHUP)
-	m.http = &http.Client{Transport: &http.Transport{TLSClientConfig: trust(t, dir)}}
-	m.until(n, "nsd_has_leader 1") // under the new CA
+func backupsFail(t *testing.T, alert string) {
+	dir := filepath.Join(t.TempDir(), "backups")
+	must(t, os.WriteFile(dir, nil, 0o600))
+	c := testcluster.Start(t, 1, "--backup-dir", dir)
+	m := watchCluster(t, c)
+	m.until(c.Nodes[0], "nsd_backup_failures_total 1")
 	m.fires(alert)
+
+	c.Nodes[0].Stop()
+	must(t, os.Remove(dir))
+	c.Nodes[0].Start()
+	m.until(c.Nodes[0], "nsd_backup_overdue_seconds 0")
+	watchCluster(t, c).fires()
 }

@@ -16,7 +16,6 @@ const (
 	alerts   = "prometheus/alerts.yaml"
 	manifest = "kubernetes/nsd.yaml"
 	unit     = "systemd/nsd.service"
-	unitEnv  = "systemd/nsd.env"
 )
 
 func read(t *testing.T, file string) string {
@@ -83,11 +82,9 @@ func TestFlagsAndVariablesExist(t *testing.T) {
 	known := help(find(t, manifest, `(?m)^ +- (serve|--.*)$`)...) +
 		help(strings.Fields(find(t, unit, `ExecStart=\S+ (.*)`)[0])...) +
 		help("status")
-	for _, file := range []string{manifest, unitEnv} {
-		for _, variable := range find(t, file, `(NSD_\w+)`) {
-			if !strings.Contains(known, "($"+variable+")") {
-				t.Errorf("%s sets %s, which nsd does not read", file, variable)
-			}
+	for _, variable := range find(t, manifest, `(NSD_\w+)`) {
+		if !strings.Contains(known, "($"+variable+")") {
+			t.Errorf("%s sets %s, which nsd does not read", manifest, variable)
 		}
 	}
 }

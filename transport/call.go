@@ -45,7 +45,8 @@ type call struct {
 	woken     bool  // it has been to the leader, and waited since
 	begun     bool  // its status is sent
 
-	refusals []api.Code // of the request or its operations, each once
+	slept    time.Duration // in its wait
+	refusals []api.Code    // of the request or its operations, each once
 }
 
 // serve is the path of every request.
@@ -61,7 +62,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, rt *route, m mete
 		failure = api.AsError(api.OutcomeUnknown.Errorf("%s, with the same Idempotency-Key: the write may have been applied", failure.Message))
 	}
 	c.noteRefusal(failure)
-	m.record(c.refusals, time.Since(start))
+	took := time.Since(start)
+	m.record(c.refusals, took)
+	c.noteIfSlow(took)
 	switch {
 	case failure == nil:
 	case c.begun:

@@ -57,7 +57,7 @@ func (s *Server) router(routes []route) http.Handler {
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		refuse(w, r, api.NotFound.Errorf("there is no route %q; /openapi.yaml lists them", clip(r.URL.EscapedPath())))
 	})
-	for path, methods := range s.byPathAndMethod(slices.Concat(routes, pageRoutes())) {
+	for path, methods := range s.byPathAndMethod(slices.Concat(routes, pageRoutes(), profileRoutes())) {
 		allow := strings.Join(slices.Sorted(maps.Keys(methods)), ", ")
 		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 			if handle := methods[r.Method]; handle != nil {
@@ -99,7 +99,7 @@ func (s *Server) byPathAndMethod(routes []route) map[string]map[string]http.Hand
 
 // checkPath refuses a path that has an empty or dot segment, however it is spelt.
 func checkPath(u *url.URL) error {
-	if u.RawPath == "" && (u.Path == "/" || u.Path == pagePath) {
+	if u.RawPath == "" && (u.Path == "/" || u.Path == pagePath || u.Path == profilesPath) {
 		return nil
 	}
 	if !strings.HasPrefix(u.Path, "/") {

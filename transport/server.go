@@ -116,6 +116,7 @@ type Server struct {
 	waiters  atomic.Int64 // its own part of waits, which the servers of a process share
 	handlers sync.Map     // of each name's handler
 
+	slow        slowRequests
 	connWarning atomic.Pointer[time.Time] // when the log last told of a lack of descriptors
 
 	stopping context.Context // done once Shutdown is called

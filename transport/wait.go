@@ -115,6 +115,7 @@ func (c *call) watchOnce(w *wait, look probe, topics []notify.Topic) (done bool,
 
 // sleep returns nil when either channel is closed or the time is up.
 func (c *call) sleep(w *wait, change, woken <-chan struct{}) error {
+	defer func(start time.Time) { c.slept += time.Since(start) }(time.Now())
 	var cutOff <-chan struct{}
 	if !w.stale {
 		cutOff = c.backend.CutOff()

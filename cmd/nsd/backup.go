@@ -1,25 +1,24 @@
 package main
 
 import (
-	"cmp"
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
+	"github.com/nsd/nsd"
 	"github.com/nsd/nsd/client"
-	"github.com/nsd/nsd/fsm"
-	"github.com/nsd/nsd/internal/cluster/restore"
-	"github.com/nsd/nsd/internal/state"
+	"github.com/nsd/nsd/internal/cluster/backup"
 )
 
 type backupCmd struct {
 	connection
 	staleFlag
-	File string `arg:"" help:"Where to save it."`
+	File string `arg:"" help:"Where to save it, or - for standard output."`
 }
 
 func (backupCmd) Help() string {
@@ -30,65 +29,43 @@ Example:
 	nsd backup /var/backups/nsd-$(date +%F).bak`
 }
 
-type backupReport struct {
-	File  string `json:"file"`
-	Index uint64 `json:"index"`
-	Bytes int64  `json:"bytes"`
-}
+const backupLine = "%s: %d bytes, at index %d, verified"
 
 func (c *backupCmd) Run(ctx context.Context, cl *client.Client, out *printer) error {
+	if c.File == "-" {
+		return c.print(ctx, cl, out)
+	}
 	// Catch these so that the partial file is removed.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	report := backupReport{File: c.File}
-	var saved *fsm.Machine
-	err := replaceFile(c.File, func(f *os.File) (err error) {
-		if err = cl.Backup(ctx, f, c.options()...); err != nil {
-			return err
-		}
-		if report.Bytes, err = f.Seek(0, io.SeekCurrent); err != nil {
-			return err
-		}
-		saved, err = restore.Load(io.NewSectionReader(f, 0, report.Bytes))
-		return err
-	})
+	report, err := backup.Write(c.File, func(w io.Writer) error { return cl.Backup(ctx, w, c.options()...) })
 	if err != nil {
-		return fmt.Errorf("back up to %s: %w", c.File, err)
+		return err
 	}
-	if err := restore.NoteBeside(c.File, state.Of(saved).View()); err != nil {
-		notef("The backup is good, but restore no older one from its folder: %v.", err)
+	if report.Unnoted != nil {
+		notef("The backup is good, but restore no older one from its folder: %v.", report.Unnoted)
 	}
-	report.Index = saved.Index()
-	out.text(report, fmt.Sprintf("%s: %d bytes, at index %d, verified\n", c.File, report.Bytes, report.Index))
+	out.text(report, fmt.Sprintf(backupLine+"\n", c.File, report.Bytes, report.Index))
 	return nil
 }
 
-// replaceFile gives path what write puts in a new private file, durably, or
-// leaves it as it was.
-func replaceFile(path string, write func(*os.File) error) error {
-	// A rename would put a file in the place of a device or a link.
-	if info, err := os.Lstat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file; give a file's name", path)
+// print writes nothing until the backup is whole and verified, since a pipe may hide the exit code.
+func (c *backupCmd) print(ctx context.Context, cl *client.Client, out *printer) error {
+	if out.terminal || out.json {
+		return usageError{errors.New("a backup is not text; send it to a file or a pipe, without --json")}
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	var saved bytes.Buffer
+	if err := cl.Backup(ctx, &saved, c.options()...); err != nil {
+		return err
+	}
+	index, err := nsd.VerifyBackup(bytes.NewReader(saved.Bytes()))
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
-	f, err := os.CreateTemp(dir.Name(), "."+filepath.Base(path)+".*.tmp")
-	if err != nil {
-		return err
+	keepPrivate(os.Stdout)
+	size, err := saved.WriteTo(os.Stdout)
+	if err == nil {
+		notef(backupLine, "standard output", size, index)
 	}
-	defer os.Remove(f.Name())
-	defer f.Close()
-	if err := write(f); err != nil {
-		return err
-	}
-	if err := cmp.Or(f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return err
-	}
-	return dir.Sync()
+	return err
 }

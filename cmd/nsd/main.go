@@ -20,6 +20,7 @@ import (
 
 type commands struct {
 	Dev   devCmd   `cmd:"" group:"Servers:" help:"Run three servers on this machine, to try nsd out."`
+	Init  initCmd  `cmd:"" group:"Servers:" help:"Make the certificates, tokens and configurations of a secure cluster."`
 	Serve serveCmd `cmd:"" group:"Servers:" help:"Run one server of a cluster." envprefix:"NSD_SERVE_"`
 
 	Tag    tagCmd    `cmd:"" group:"Names:" help:"Assign and look up message tags."`

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -26,6 +27,7 @@ const dataRoot = "nsd-data"
 const ballastBytes = 8 << 20
 
 type serveCmd struct {
+	Config        string     `env:"CONFIG" placeholder:"DIR" help:"A folder whose config.json has these settings, as nsd init makes. Flags and variables override it."`
 	ID            string     `env:"ID" placeholder:"NAME" help:"This server's name in the cluster. Default: the host name."`
 	DataDir       string     `env:"DATA_DIR" placeholder:"DIR" help:"Where its state is kept. Default: ./nsd-data/ID."`
 	Quota         byteSize   `env:"QUOTA" placeholder:"SIZE" help:"Refuse new data once the state is this large. Default: 2GiB."`
@@ -45,6 +47,10 @@ type serveCmd struct {
 	TLSKey        string `group:"Access:" env:"TLS_KEY" placeholder:"FILE" help:"The certificate's private key."`
 	TLSCA         string `group:"Access:" env:"TLS_CA" name:"tls-ca" placeholder:"FILE" help:"The authority that signed all servers' certificates."`
 	Insecure      bool   `group:"Access:" env:"INSECURE" help:"Listen beyond loopback without a token and TLS. With no token, admit every user."`
+
+	BackupDir   string         `group:"Backups:" env:"BACKUP_DIR" placeholder:"DIR" help:"Take verified backups into this folder."`
+	BackupEvery *time.Duration `group:"Backups:" env:"BACKUP_EVERY" placeholder:"1h" help:"The time from one to the next."`
+	BackupKeep  *int           `group:"Backups:" env:"BACKUP_KEEP" placeholder:"24" help:"How many of them to keep."`
 }
 
 func (serveCmd) Help() string {
@@ -54,6 +60,7 @@ server restarts with the flags it had. SIGTERM hands the leadership over and sto
 Examples:
 
 	nsd serve
+	nsd serve --config cluster/a --data-dir /var/lib/nsd --backup-dir /var/backups/nsd
 
 	P=a=127.0.0.1:7401,b=127.0.0.1:7403,c=127.0.0.1:7405
 	nsd serve --id a --peers $P
@@ -61,6 +68,14 @@ Examples:
 	nsd serve --id c --peers $P --http 127.0.0.1:7404 --raft 127.0.0.1:7405
 
 	nsd serve --id d --join 127.0.0.1:7400 --http 127.0.0.1:7406 --raft 127.0.0.1:7407`
+}
+
+// Validate refuses the zeros that a [nsd.Config] would take for its defaults.
+func (c *serveCmd) Validate() error {
+	if c.BackupEvery != nil && *c.BackupEvery <= 0 || c.BackupKeep != nil && *c.BackupKeep <= 0 {
+		return errors.New("--backup-every and --backup-keep must be more than 0")
+	}
+	return nil
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
@@ -145,6 +160,9 @@ func (c *serveCmd) config() (config nsd.Config, err error) {
 		Insecure:      c.Insecure,
 		QuotaBytes:    int64(c.Quota),
 		SnapshotBytes: int64(c.SnapshotBytes),
+		BackupDir:     c.BackupDir,
+		BackupEvery:   valueOf(c.BackupEvery),
+		BackupKeep:    valueOf(c.BackupKeep),
 	}
 	if config.ID == "" {
 		if config.ID, err = os.Hostname(); err != nil {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/certpool"
+	"github.com/nsd/nsd/internal/setup"
 )
 
 type tokenCmd struct {
@@ -27,6 +29,7 @@ func (tokenCmd) Help() string {
 Examples:
 
 	nsd token create vision-ci --namespace vision > vision-ci.token
+	nsd token create teammate --config-out teammate
 	nsd token revoke vision-ci`
 }
 
@@ -38,9 +41,10 @@ var tokenRows = layout[api.Token]{
 }
 
 type tokenCreateCmd struct {
-	Name     string `arg:"" help:"Who or what will hold the token."`
-	ReadOnly bool   `xor:"access" help:"Let it read its namespace, and not write."`
-	Admin    bool   `xor:"access" help:"Let it do everything, in every namespace."`
+	Name      string `arg:"" help:"Who or what will hold the token."`
+	ReadOnly  bool   `xor:"access" help:"Let it read its namespace, and not write."`
+	Admin     bool   `xor:"access" help:"Let it do everything, in every namespace."`
+	ConfigOut string `placeholder:"DIR" help:"Put the secret into a new configuration, with all that its holder needs to connect."`
 }
 
 type createdToken struct {
@@ -49,15 +53,47 @@ type createdToken struct {
 }
 
 func (c *tokenCreateCmd) Run(ctx context.Context, noun *tokenCmd, cl *client.Client, out *printer) error {
-	secret, token, err := cl.CreateToken(ctx, c.Name, c.access(), noun.Namespace)
-	if errors.Is(err, api.OutcomeUnknown) {
-		return fmt.Errorf("%w; if nsd token list shows %s, revoke it and create it again", err, c.Name)
+	if c.ConfigOut != "" {
+		return c.writeConfig(ctx, noun, cl)
 	}
+	created, err := c.create(ctx, noun, cl)
 	if err != nil {
 		return err
 	}
 	keepPrivate(os.Stdout)
-	out.row(createdToken{token, secret}, secret)
+	out.row(created, created.Secret)
+	return nil
+}
+
+func (c *tokenCreateCmd) create(ctx context.Context, noun *tokenCmd, cl *client.Client) (createdToken, error) {
+	secret, token, err := cl.CreateToken(ctx, c.Name, c.access(), noun.Namespace)
+	if errors.Is(err, api.OutcomeUnknown) {
+		err = fmt.Errorf("%w; if nsd token list shows %s, revoke it and create it again", err, c.Name)
+	}
+	return createdToken{token, secret}, err
+}
+
+// writeConfig gives the token the addresses and the CA that this command used.
+func (c *tokenCreateCmd) writeConfig(ctx context.Context, noun *tokenCmd, cl *client.Client) error {
+	target, err := noun.target()
+	var ca []byte
+	if err == nil && target.TLSCA != "" {
+		ca, err = certpool.ReadPublic(target.TLSCA)
+	}
+	if target.StateDir != "" {
+		return usageError{errors.New("--config-out is for a cluster of servers; a state folder is for whoever can read it")}
+	}
+	if err := cmp.Or(err, setup.CheckNew(c.ConfigOut)); err != nil {
+		return err
+	}
+	created, err := c.create(ctx, noun, cl)
+	if err != nil {
+		return err
+	}
+	if err := setup.WriteClient(c.ConfigOut, target.Addr, created.Secret, ca); err != nil {
+		return errors.Join(err, cl.RevokeToken(ctx, c.Name)) // nobody has its secret
+	}
+	notef("Made %s. Its holder copies it to ~/.config/nsd, or gives it to --config.", c.ConfigOut)
 	return nil
 }
 

@@ -84,21 +84,25 @@ const digits = "0123456789"
 // A peerList is written as a=HOST:PORT,b=HOST:PORT.
 type peerList map[string]string
 
-func (p *peerList) UnmarshalText(text []byte) error {
-	if len(text) == 0 {
-		return nil // as from a variable that is set to nothing
+func (p *peerList) UnmarshalText(text []byte) (err error) {
+	if len(text) > 0 { // a variable may be set to nothing
+		*p, err = parsePairs(string(text), "ID=HOST:PORT")
 	}
-	peers := peerList{}
-	for peer := range strings.SplitSeq(string(text), ",") {
-		id, addr, _ := strings.Cut(strings.TrimSpace(peer), "=")
-		if id == "" || addr == "" {
-			return fmt.Errorf("%q is not of the form ID=HOST:PORT", peer)
+	return err
+}
+
+// parsePairs reads a list with commas, whose items have the form KEY=VALUE.
+func parsePairs(text, form string) (map[string]string, error) {
+	pairs := map[string]string{}
+	for pair := range strings.SplitSeq(text, ",") {
+		key, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
+		if key == "" || value == "" {
+			return nil, fmt.Errorf("%q is not of the form %s", pair, form)
 		}
-		if _, twice := peers[id]; twice {
-			return fmt.Errorf("%q is listed twice", id)
+		if _, twice := pairs[key]; twice {
+			return nil, fmt.Errorf("%q is listed twice", key)
 		}
-		peers[id] = addr
+		pairs[key] = value
 	}
-	*p = peers
-	return nil
+	return pairs, nil
 }

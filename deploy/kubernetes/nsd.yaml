@@ -1,6 +1,5 @@
-# Three servers in any namespace. Set the image, and first make two secrets:
-#   nsd-tokens   token, read-token
-#   nsd-tls      tls.crt, tls.key, ca.crt; for nsd.NAMESPACE.svc and *.nsd-peers.NAMESPACE.svc
+# Three servers in any namespace. Set the image, and first make a secret of each
+# configuration from nsd init, as docs/install.md shows.
 apiVersion: v1
 kind: Service
 metadata:
@@ -40,7 +39,7 @@ metadata:
   name: nsd
 spec:
   serviceName: nsd-peers
-  # As many as --peers lists.
+  # As many as nsd init was given.
   replicas: 3
   # No founder is ready until all have started.
   podManagementPolicy: Parallel
@@ -73,28 +72,14 @@ spec:
           image: registry.example/nsd:VERSION
           args:
             - serve
-            - --id=$(POD)
+            - --config=/etc/nsd/$(POD)
             - --data-dir=/var/lib/nsd/data
-            - --http=:7400
-            - --raft=:7401
-            - --advertise-http=$(POD).$(DOMAIN):7400
-            - --peers=nsd-0=nsd-0.$(DOMAIN):7401,nsd-1=nsd-1.$(DOMAIN):7401,nsd-2=nsd-2.$(DOMAIN):7401
             - --quota=512MiB
-            - --token-file=/etc/nsd/tokens/token
-            - --read-token-file=/etc/nsd/tokens/read-token
-            - --tls-cert=/etc/nsd/tls/tls.crt
-            - --tls-key=/etc/nsd/tls/tls.key
-            - --tls-ca=/etc/nsd/tls/ca.crt
           env:
             - name: POD
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
-            - name: NAMESPACE
-              valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
-            - { name: DOMAIN, value: nsd-peers.$(NAMESPACE).svc }
             # For `kubectl exec nsd-0 -- nsd status`.
-            - { name: NSD_ADDR, value: "$(POD).$(DOMAIN):7400" }
-            - { name: NSD_TOKEN_FILE, value: /etc/nsd/tokens/token }
-            - { name: NSD_TLS_CA, value: /etc/nsd/tls/ca.crt }
+            - { name: NSD_CONFIG, value: /etc/nsd/admin }
           ports:
             - { name: https, containerPort: 7400 }
             - { name: raft, containerPort: 7401 }
@@ -118,13 +103,15 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: data, mountPath: /var/lib/nsd }
-            - { name: tokens, mountPath: /etc/nsd/tokens, readOnly: true }
-            - { name: tls, mountPath: /etc/nsd/tls, readOnly: true }
-      volumes:
-        - name: tokens
-          secret: { secretName: nsd-tokens, defaultMode: 288 } # 0440
-        - name: tls
-          secret: { secretName: nsd-tls, defaultMode: 288 }
+            - { name: nsd-0, mountPath: /etc/nsd/nsd-0, readOnly: true }
+            - { name: nsd-1, mountPath: /etc/nsd/nsd-1, readOnly: true }
+            - { name: nsd-2, mountPath: /etc/nsd/nsd-2, readOnly: true }
+            - { name: admin, mountPath: /etc/nsd/admin, readOnly: true }
+      volumes: # 288 is the mode 0440
+        - { name: nsd-0, secret: { secretName: nsd-config-nsd-0, defaultMode: 288 } }
+        - { name: nsd-1, secret: { secretName: nsd-config-nsd-1, defaultMode: 288 } }
+        - { name: nsd-2, secret: { secretName: nsd-config-nsd-2, defaultMode: 288 } }
+        - { name: admin, secret: { secretName: nsd-config-admin, defaultMode: 288 } }
   volumeClaimTemplates:
     - metadata:
         name: data

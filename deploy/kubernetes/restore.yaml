@@ -1,4 +1,4 @@
-# Step 2 of "Back up and restore" in docs/operating.md. Set the image, the backup and the skips.
+# For "Restore a backup" in docs/operating.md. Set the image, the backup and the skips.
 # The backups are on a claim of yours, nsd-backups, which the user 65532 must be able to write.
 apiVersion: v1
 kind: PersistentVolumeClaim

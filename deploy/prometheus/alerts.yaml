@@ -91,7 +91,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.job }} uses {{ $value | humanizePercentage }} of its quota."
-          description: Delete old jobs, or raise the quota of every server.
+          description: Find the largest jobs with nsd du and delete them, or raise the quota of every server.
 
       - alert: NsdNamespaceQuotaNearlyUsed
         expr: max by (job, name) (nsd_namespace_bytes / nsd_namespace_quota_bytes) > 0.8
@@ -132,12 +132,20 @@ groups:
           summary: "{{ $labels.job }} will run out of {{ $labels.space }} IDs within a week."
           description: IDs are never used again. Find who takes them, or raise the limit with nsd limits set.
 
+      - alert: NsdBackupOverdue
+        expr: nsd_backup_overdue_seconds > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The backup on {{ $labels.instance }} is {{ $value | humanizeDuration }} late."
+          description: Its log names the cause, unless the backups' disk hangs. The earlier backups are kept.
+
       - alert: NsdCertificateExpiresSoon
         expr: nsd_certificate_expiry_timestamp_seconds{certificate="server"} - time() < 21 * 86400
         labels: { severity: warning }
         annotations:
           summary: "The certificate of {{ $labels.instance }} expires in {{ $value | humanizeDuration }}."
-          description: Renew it, and send SIGHUP or restart the server. Peers and clients refuse an expired one.
+          description: Renew it with nsd init --renew, and send SIGHUP or restart the server. Peers and clients refuse an expired one.
 
       - alert: NsdCAExpiresSoon
         expr: min by (job) (nsd_certificate_expiry_timestamp_seconds{certificate="ca"}) - time() < 90 * 86400

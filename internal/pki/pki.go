@@ -2,6 +2,7 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -21,16 +22,13 @@ const backdate = 24 * time.Hour
 func NewCA(name string, life time.Duration) (tls.Certificate, error) {
 	return create(&x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, IsCA: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
-	}, nil, life)
+	}, nil, newKey(), life)
 }
 
 // Issue returns a certificate for a server with these names and IPs, good for both
 // ends of a connection.
 func Issue(ca tls.Certificate, name string, hosts []string, life time.Duration) (tls.Certificate, error) {
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	}
+	template := serverTemplate(name)
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
@@ -38,15 +36,31 @@ func Issue(ca tls.Certificate, name string, hosts []string, life time.Duration) 
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	return create(template, &ca, life)
+	return create(template, &ca, newKey(), life)
 }
 
-// create signs with the new key if there is no parent.
-func create(template *x509.Certificate, parent *tls.Certificate, life time.Duration) (tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // which browsers take too
-	if err != nil {
-		return tls.Certificate{}, err
+// Renew is [Issue] with the names and the key of an older certificate.
+func Renew(ca, old tls.Certificate, life time.Duration) (tls.Certificate, error) {
+	template := serverTemplate(old.Leaf.Subject.CommonName)
+	template.DNSNames, template.IPAddresses = old.Leaf.DNSNames, old.Leaf.IPAddresses
+	return create(template, &ca, old.PrivateKey.(crypto.Signer), life)
+}
+
+func serverTemplate(name string) *x509.Certificate {
+	return &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
+}
+
+// newKey uses a curve that browsers take too.
+func newKey() crypto.Signer {
+	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // that reader never fails
+	return key
+}
+
+// create signs with the certificate's own key if there is no parent.
+func create(template *x509.Certificate, parent *tls.Certificate, key crypto.Signer, life time.Duration) (tls.Certificate, error) {
 	template.NotBefore, template.NotAfter, template.BasicConstraintsValid = time.Now().Add(-backdate), time.Now().Add(life), true
 	if parent == nil {
 		parent = &tls.Certificate{Leaf: template, PrivateKey: key}
@@ -62,4 +76,10 @@ func create(template *x509.Certificate, parent *tls.Certificate, life time.Durat
 // PEM returns a certificate without its key.
 func PEM(c tls.Certificate) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Leaf.Raw})
+}
+
+// KeyPEM returns the key of a certificate from this package.
+func KeyPEM(c tls.Certificate) []byte {
+	der, _ := x509.MarshalPKCS8PrivateKey(c.PrivateKey) // which fails only for an unknown kind of key
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
 }

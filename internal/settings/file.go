@@ -28,25 +28,34 @@ const (
 	fieldNames = "addr, token_file, tls_ca, namespace, timeout and state_dir"
 )
 
-// Read returns a configuration's settings, with absolute paths.
-func Read(dir string) (s Settings, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
-		return s, err
-	}
+// ReadFields returns the fields of a configuration, a client's or a server's.
+func ReadFields(dir string) (fields map[string]jsontext.Value, _ error) {
 	path := filepath.Join(dir, FileName)
 	text, err := lines.ReadFile(path, maxFileMiB)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return s, fmt.Errorf("%w; a configuration is a folder with a %s", err, FileName)
+		return nil, fmt.Errorf("%w; a configuration is a folder with a %s", err, FileName)
 	} else if err != nil {
-		return s, err
+		return nil, err
 	}
-	var fields map[string]jsontext.Value
 	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
 		err = json.Unmarshal(text, &fields)
 	}
 	if err != nil || fields == nil {
-		return s, fmt.Errorf("%s is not a JSON object: %w", path, cmp.Or(err, errors.New("it is null")))
+		return nil, fmt.Errorf("%s is not a JSON object: %w", path, cmp.Or(err, errors.New("it is null")))
 	}
+	return fields, nil
+}
+
+// Read returns a client's settings from a configuration, with absolute paths.
+func Read(dir string) (s Settings, err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return s, err
+	}
+	fields, err := ReadFields(dir)
+	if err != nil {
+		return s, err
+	}
+	path := filepath.Join(dir, FileName)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if err := s.set(name, fields[name], dir); err != nil {
 			return s, fmt.Errorf("%s: %w", path, err)

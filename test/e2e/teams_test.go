@@ -111,7 +111,8 @@ func TestThePageOnTeams(t *testing.T) {
 	sh := startShell(t, dir)
 	sh.run(pageStep{command: fakeHosts})
 	secrets := []string{clusterToken}
-	for _, step := range stepsOf(strings.ReplaceAll(readText(t, "../../docs/teams.md"), "a.example:7400", c.Nodes[0].HTTP)) {
+	write("config.json", `{"addr": "`+c.Nodes[0].HTTP+`", "token_file": "token", "tls_ca": "ca.pem"}`)
+	for _, step := range stepsOf(readText(t, "../../docs/teams.md")) {
 		sh.run(step)
 		if !strings.HasPrefix(step.command, "nsd token revoke") {
 			continue

@@ -29,7 +29,7 @@ func (q *quotaCheck) check(r *Replica, now time.Time) (why string) {
 	switch used := r.stateBytes(); {
 	case used >= r.cfg.QuotaBytes:
 		why = fmt.Sprintf("the state has reached its quota of %d bytes; delete jobs or keys, or raise --quota", r.cfg.QuotaBytes)
-	case q.total > 0 && q.free < used+min(diskReserve, q.total/10):
+	case q.total > 0 && q.free < neededFree(used, q.total):
 		why = fmt.Sprintf("the disk of the server %q is nearly full; free some space there", r.cfg.Name)
 	}
 	if why != "" && !q.full {
@@ -37,4 +37,18 @@ func (q *quotaCheck) check(r *Replica, now time.Time) (why string) {
 	}
 	q.full = why != ""
 	return why
+}
+
+func neededFree(stateBytes, diskBytes int64) int64 {
+	return stateBytes + min(diskReserve, diskBytes/10)
+}
+
+// CheckRoom refuses to let anything else put that many bytes on the server's disk, unless
+// twice as much stays free as the server needs to take new data.
+func (r *Replica) CheckRoom(bytes int64) error {
+	free, total, _ := r.store.Space()
+	if needed := 2 * neededFree(r.stateBytes(), total); total > 0 && free-bytes < needed {
+		return fmt.Errorf("that disk is nearly full: the server keeps %d bytes of it free, and %d are left", needed, free)
+	}
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"os"
 	"time"
@@ -65,10 +64,9 @@ func (ca *CA) WriteFiles(certFile, keyFile, caFile string, alsoTrusted ...*CA) {
 		trusted = append(trusted, pki.PEM(each.root)...)
 	}
 	own := ca.issue()
-	key, err := x509.MarshalPKCS8PrivateKey(own.PrivateKey)
-	err = errors.Join(err, os.WriteFile(caFile, trusted, 0o600),
+	err := errors.Join(os.WriteFile(caFile, trusted, 0o600),
 		os.WriteFile(certFile, pki.PEM(own), 0o600),
-		os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+		os.WriteFile(keyFile, pki.KeyPEM(own), 0o600))
 	if err != nil {
 		ca.t.Fatalf("write the TLS files: %v", err)
 	}
