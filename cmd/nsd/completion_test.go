@@ -31,10 +31,10 @@ func TestCompletionInShells(t *testing.T) {
 			}
 			for line, want := range map[string]string{
 				"nsd ta":                       "tag",
-				"nsd tag ":                     "assign get list",
+				"nsd tag ":                     "assign get list name",
 				"nsd --addr localhost:1 tag a": "assign",
 				"nsd tag --addr a,b --json l":  "list",
-				"nsd tag --token-file get ":    "assign get list",
+				"nsd tag --token-file get ":    "assign get list name",
 				"nsd tag assign --fr":          "--from",
 				"nsd serve --tls":              "--tls-ca --tls-cert --tls-key",
 				"nsd limits --stal":            "--stale",
