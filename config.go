@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/setup"
 )
 
 // Defaults of a [Config].
@@ -78,8 +78,6 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-var idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
-
 func (c Config) withDefaults() Config {
 	c.HTTP = cmp.Or(c.HTTP, defaultHTTP)
 	c.Raft = cmp.Or(c.Raft, defaultRaft)
@@ -107,8 +105,8 @@ func (c Config) Validate() error {
 }
 
 func checkID(flag, id string) error {
-	if !idPattern.MatchString(id) {
-		return fmt.Errorf("%s: %q is not a server ID; use letters and digits, and after the first also . _ -", flag, id)
+	if err := setup.CheckID(id); err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 //go:embed ui
 var pageFiles embed.FS
 
-// pagePath is the one path but "/" that may end in a slash.
+// pagePath is one of the few paths that may end in a slash.
 const pagePath = "/ui/"
 
 // pagePolicy lets the page use its own files and this API, and nothing else. With

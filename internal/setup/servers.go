@@ -39,8 +39,8 @@ func ParseServers(addrs map[string]string) (servers []Server, _ error) {
 }
 
 func parseServer(id, addr string) (s Server, err error) {
-	if !idPattern.MatchString(id) {
-		return s, fmt.Errorf("%q is not a server ID; use letters and digits, and after the first also . _ -", id)
+	if err := CheckID(id); err != nil {
+		return s, err
 	}
 	if slices.Contains([]string{adminFolder, caFile, caKeyFile}, strings.ToLower(id)) {
 		return s, fmt.Errorf("the folder needs the name %q for something else; give the server another ID", id)
@@ -55,6 +55,14 @@ func parseServer(id, addr string) (s Server, err error) {
 	}
 	s.Host, err = ParseHost(host)
 	return s, err
+}
+
+// CheckID refuses an ID that no server can have.
+func CheckID(id string) error {
+	if !idPattern.MatchString(id) {
+		return fmt.Errorf("%q is not a server ID; use letters and digits, and after the first also . _ -", id)
+	}
+	return nil
 }
 
 // ParseHost returns a host name or an IP as a certificate has it.
