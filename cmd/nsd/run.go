@@ -13,6 +13,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/launch/hosts/slurm"
+	"github.com/nsd/nsd/internal/launch/preload"
 	"github.com/nsd/nsd/internal/launch/private"
 	"github.com/nsd/nsd/internal/launch/run"
 )
@@ -35,6 +36,7 @@ type runCmd struct {
 	MasterPort   uint16         `placeholder:"P" help:"MASTER_PORT, should this node get rank 0. Default: a free port."`
 	StallTimeout time.Duration  `placeholder:"D" help:"Fail a generation when no rank has written output or touched $$NSD_PROGRESS_FILE for this long."`
 	HealthCheck  string         `placeholder:"PROGRAM" help:"Run this before each generation, and keep the node out while it fails."`
+	Preload      []string       `placeholder:"MODULE" help:"Keep a Python interpreter waiting for each child's next start, with these modules imported."`
 	Prefix       bool           `help:"Start each line of the children's output with its rank."`
 	LogDir       string         `placeholder:"DIR" help:"Also write each rank's output to DIR/JOB_ID/GENERATION/RANK.out and .err."`
 	Standalone   bool           `xor:"where" help:"Run on this machine alone, with a private server that goes with the job."`
@@ -69,7 +71,7 @@ func (c *runCmd) Run(ctx context.Context) error {
 		return usageError{err}
 	}
 	c.setDefaults()
-	if err := c.check(); err != nil {
+	if err := cmp.Or(c.check(), c.checkPreload(args)); err != nil {
 		return usageError{err}
 	}
 	spec := c.spec(args)
@@ -131,10 +133,23 @@ func (c *runCmd) spec(args []string) run.Spec {
 		},
 		NodeSpec: run.NodeSpec{ID: c.ID, IP: c.IP, Rank: c.Rank, Procs: uint32(*c.ProcsPerNode), MasterPort: c.MasterPort},
 		ProgramSpec: run.ProgramSpec{
-			Framework: c.Framework, Args: args, MPIExec: c.mpiexec,
+			Framework: c.Framework, Args: args, MPIExec: c.mpiexec, Preload: c.Preload,
 			StallTimeout: c.StallTimeout, HealthCheck: c.HealthCheck, Prefix: c.Prefix, LogDir: c.LogDir,
 		},
 	}
+}
+
+func (c *runCmd) checkPreload(args []string) error {
+	for i, module := range c.Preload {
+		c.Preload[i] = strings.TrimSpace(module)
+	}
+	switch {
+	case len(c.Preload) == 0:
+		return nil
+	case c.Framework == "mpi":
+		return errors.New("--preload does not work with --framework mpi")
+	}
+	return preload.Check(c.Preload, args)
 }
 
 func (c *runCmd) check() error {

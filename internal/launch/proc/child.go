@@ -41,6 +41,8 @@ type Command struct {
 	ExtraFiles     []*os.File // descriptors 3 and up; closed by Start
 	// AwaitOutput lets even a process that has left the session linger, if it holds the output.
 	AwaitOutput bool
+	// Waits says that the child has no work until [Supervisor.Redirect], and is spared SIGUSR1 and SIGUSR2 until then.
+	Waits bool
 }
 
 // A Child is a process and its descendants.
@@ -61,14 +63,15 @@ type Child struct {
 	killAt time.Time // zero until it is stopped
 	killer *time.Timer
 	sent   syscall.Signal // the last that was to stop it
-	swept  bool           // its ID may be another's by now
+	waits  bool
+	swept  bool // its ID may be another's by now
 }
 
 // signal sends sig to the child and its descendants.
 func (c *Child) signal(sig syscall.Signal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.swept {
+	if spared := c.waits && (sig == syscall.SIGUSR1 || sig == syscall.SIGUSR2); !c.swept && !spared {
 		signalSession(c.pid, sig)
 	}
 }
@@ -76,13 +79,26 @@ func (c *Child) signal(sig syscall.Signal) {
 // Drain copies the output that has been written so far.
 func (c *Child) Drain() { c.pipes.drain() }
 
-// Redirect sends what a child prints from now on to the Stdout, Stderr and Log of c. The
-// child must have been started with a prefix or a copy for both, and the same Show.
+// Redirect sends what a child prints from now on to the Stdout, Stderr and Log of c. One that waits gets c's Name.
+// The child must have been started with the same Show, a copy of Stderr and, if c needs one, a copy of Stdout.
 func (s *Supervisor) Redirect(ch *Child, c Command) {
 	s.addLogs(&c)
 	ch.Drain()
-	ch.pipes.streams[0].redirect(c.Stdout)
-	ch.pipes.streams[1].redirect(c.Stderr)
+	streams := ch.pipes.streams
+	if streams[len(streams)-1].redirect(c.Stderr); len(streams) > 1 {
+		streams[0].redirect(c.Stdout)
+	}
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	if ch.waits {
+		ch.name, ch.waits = c.Name, false
+	}
+}
+
+// Discard kills a child that has had no work, without a word, and waits until it is gone.
+func (c *Child) Discard() {
+	c.signal(syscall.SIGKILL)
+	<-c.Gone
 }
 
 // Stop sends sig, and KILL after the grace. A second stop can only bring the KILL forward,

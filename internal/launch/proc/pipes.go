@@ -29,6 +29,8 @@ type Output struct {
 	Copies []io.Writer
 	// Terminal gives the child a terminal if Show is one, even though it is copied.
 	Terminal bool
+	// Held, if set, takes all that would be copied until [Supervisor.Redirect], which passes it on.
+	Held *Tail
 }
 
 // pipes copies a child's input and output. Unlike the copying of os/exec, it waits
@@ -126,6 +128,7 @@ type stream struct {
 	closers  []io.Closer // those of its writers that are
 	show     *Sink       // whose reader sets the pace
 	terminal bool
+	held     *Tail
 
 	from  *os.File // does not block
 	raw   syscall.RawConn
@@ -138,7 +141,9 @@ type stream struct {
 // redirect closes the stream's writers, and takes those of o.
 func (s *stream) redirect(o Output) {
 	to := slices.Clone(o.Copies)
-	if o.Show != nil && o.Prefix != "" {
+	if o.Held != nil {
+		to = []io.Writer{o.Held}
+	} else if o.Show != nil && o.Prefix != "" {
 		to = append(to, newPrefixer(o.Show, o.Prefix))
 	} else if o.Show != nil {
 		to = append(to, o.Show)
@@ -147,6 +152,10 @@ func (s *stream) redirect(o Output) {
 	defer s.mu.Unlock()
 	CloseAll(s.closers)
 	s.to, s.closers = io.MultiWriter(to...), nil
+	if s.held != nil && s.held.Text() != "" {
+		_, _ = io.WriteString(s.to, s.held.Text())
+	}
+	s.held = o.Held
 	for _, w := range to {
 		if closer, ok := w.(io.Closer); ok {
 			s.closers = append(s.closers, closer)

@@ -79,7 +79,7 @@ func (s *Supervisor) Start(c Command) (*Child, error) {
 	})
 	// Of two values the later counts. Python would hold lines back, and lose them when it is stopped.
 	cmd.Env = slices.Concat([]string{"PYTHONUNBUFFERED=1"}, inherited, s.env, c.Env)
-	ch := &Child{Exited: make(chan struct{}), Gone: make(chan struct{}), awaitOutput: c.AwaitOutput}
+	ch := &Child{Exited: make(chan struct{}), Gone: make(chan struct{}), awaitOutput: c.AwaitOutput, waits: c.Waits}
 	ch.name, ch.notef = cmp.Or(c.Name, strconv.Quote(c.Args[0])), s.Notef
 	ch.pipes.stopping, ch.pipes.hurry = context.WithCancel(s.Stopping)
 	err := ch.pipes.attach(cmd, c)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/launch/preload"
 	"github.com/nsd/nsd/internal/launch/proc"
 )
 
@@ -25,6 +26,7 @@ type Generation struct {
 	Processes []*Process // those that it starts with
 
 	supervisor  *proc.Supervisor
+	warm        *preload.Pool
 	job         *job
 	logs        string // the job's log folder, if it has one
 	began       time.Time
@@ -54,7 +56,7 @@ type rankChild struct {
 func (l *launcher) newGeneration(lifetime context.Context, m api.Member) *Generation {
 	g := &Generation{
 		Spec: l.spec, Job: l.job.Job, Member: m, Session: l.member.session,
-		supervisor: l.Supervisor, job: l.job, logs: l.member.logs, progress: progress{file: progressFile(l.tempDir)},
+		supervisor: l.Supervisor, warm: l.warm, job: l.job, logs: l.member.logs, progress: progress{file: progressFile(l.tempDir)},
 		began: time.Now(), failed: make(chan failure, 1), succeeded: make(chan struct{}),
 	}
 	g.stopped, g.markStopped = context.WithCancel(lifetime)
@@ -131,7 +133,7 @@ func (g *Generation) startLocked(p *Process) error {
 		return errors.New("the generation is over")
 	}
 	stderr := &proc.Tail{Limit: api.MaxOutputBytes}
-	started, err := g.supervisor.Start(g.command(p, stderr))
+	started, err := g.start(p, stderr)
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/internal/launch"
+	"github.com/nsd/nsd/internal/launch/preload"
 	"github.com/nsd/nsd/internal/launch/proc"
 )
 
@@ -33,7 +34,8 @@ type launcher struct {
 	job       *job
 	member    *member
 	input     proc.Input
-	tempDir   string // empty if none could be made
+	tempDir   string        // empty if none could be made
+	warm      *preload.Pool // nil without --preload
 
 	cancel      context.CancelCauseFunc
 	interrupted bool // by Ctrl-C
@@ -78,6 +80,7 @@ func (l *launcher) run(ctx context.Context, local Local) error {
 	if err := l.setUp(ctx); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
+	defer l.warm.Close()
 	err := l.end(ctx, l.runGenerations(ctx))
 	if err == nil && local.OnSuccess != nil && l.isCurrent() {
 		local.OnSuccess(l.current.Member, slices.ContainsFunc(l.current.Processes, func(p *Process) bool { return p.Stdin != nil }))
@@ -120,7 +123,10 @@ func (l *launcher) setUp(ctx context.Context) error {
 		return err
 	}
 	l.job.self = node{cmp.Or(l.spec.ID, defaultID(host)), host}
-	return cmp.Or(l.makeTempDir(), l.job.refuseSweep(ctx))
+	if err := cmp.Or(l.makeTempDir(), l.job.refuseSweep(ctx)); err != nil {
+		return err
+	}
+	return l.preload(ctx)
 }
 
 // makeTempDir makes the folder of the files that variables name. Only a stall timeout

@@ -45,6 +45,7 @@ type ProgramSpec struct {
 	Framework    string
 	Args         []string
 	MPIExec      *MPIExec      // with the framework mpi, if mpiexec's command line was used
+	Preload      []string      // Python modules that an interpreter imports ahead of each start
 	HealthCheck  string        // a program, or empty
 	StallTimeout time.Duration // 0 is none
 	Prefix       bool          // start each line of output with its rank
