@@ -87,9 +87,7 @@ def preload(module: str, changing: list[str]) -> dict[str, str]:
         environ.__getitem__ = lookup  # type: ignore[method-assign]
     for name in changing:
         if name in readers:
-            sys.exit(
-                f"{module} is refused: {readers[name]} reads {name} as it is imported, and that changes between generations"
-            )
+            sys.exit(f"{module} is refused: {readers[name]} reads {name}, which changes between generations")
     if SETTING in readers:
         gc.collect()
         if sys.getrefcount(marker) > references:
