@@ -90,6 +90,8 @@ type Member struct {
 	Done bool `json:"done,omitzero"`
 	// Resumed says that this incarnation took over the rank of an earlier one.
 	Resumed bool `json:"resumed,omitzero"`
+	// Reason says how it was lost, if its [Unregister] said so. Only a read has it, as no stored reply does.
+	Reason string `json:"reason,omitzero" codec:"-"`
 	// Rank and Placement are nil until the member has a rank.
 	Rank       *uint32 `json:"rank"`
 	*Placement `codec:"placement"`

@@ -2133,6 +2133,7 @@ components:
         generation: { $ref: "#/components/schemas/Serial" }
         done: { type: boolean }
         resumed: { type: boolean }
+        reason: { type: string, description: "How it was lost, if its unregister said. Only reads have it." }
         rank: { $ref: "#/components/schemas/OptionalID" }
         size: { $ref: "#/components/schemas/Count" }
         first_slot: { $ref: "#/components/schemas/Index" }

@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nsd/nsd/api"
 )
@@ -75,6 +77,14 @@ func get[Reply any](ctx context.Context, c *Client, path string, query url.Value
 		reply, err = fetch[Reply](ctx, c, r)
 	}
 	return reply, err
+}
+
+// Get returns the JSON of any GET of the HTTP API, as the server sent it. The path is escaped, as in "/v1/tags/a%2Fb".
+func (c *Client) Get(ctx context.Context, path string, query url.Values, opts ...Option) ([]byte, error) {
+	if !strings.HasPrefix(path, "/") { // or it would be part of the host
+		return nil, api.BadRequest.Errorf("the path %q must begin with /", path)
+	}
+	return get[jsontext.Value](ctx, c, path, query, opts)
 }
 
 // rounds yields once for each request that a read takes, which is more than once

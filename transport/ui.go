@@ -46,13 +46,20 @@ func toPage(c *call) error {
 }
 
 func pageFile(c *call) error {
-	name := cmp.Or(c.r.PathValue("file"), "index.html")
-	body, err := pageFiles.ReadFile("ui/" + name)
-	if err != nil {
-		return api.NotFound.Errorf("the status page has no file %q; open %s", clip(name), pagePath)
+	contentType, body, err := readPageFile(c.w, c.r)
+	if err == nil {
+		c.send(http.StatusOK, contentType, body)
 	}
-	c.w.Header().Set("Content-Security-Policy", pagePolicy)
-	c.w.Header().Set("Cache-Control", "no-cache") // an upgrade must not mix old files with new
-	c.send(http.StatusOK, []string{mime.TypeByExtension(path.Ext(name))}, body)
-	return nil
+	return err
+}
+
+// readPageFile returns the file that r asks for, and sets the headers that go with it.
+func readPageFile(w http.ResponseWriter, r *http.Request) (contentType []string, body []byte, err error) {
+	name := cmp.Or(r.PathValue("file"), "index.html")
+	if body, err = pageFiles.ReadFile("ui/" + name); err != nil {
+		return nil, nil, api.NotFound.Errorf("the status page has no file %q; open %s", clip(name), pagePath)
+	}
+	w.Header().Set("Content-Security-Policy", pagePolicy)
+	w.Header().Set("Cache-Control", "no-cache") // an upgrade must not mix old files with new
+	return []string{mime.TypeByExtension(path.Ext(name))}, body, nil
 }

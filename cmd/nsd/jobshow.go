@@ -128,7 +128,7 @@ func (d *jobDetails) nodes() (lines []string) {
 		switch {
 		case m.Done:
 			return "done"
-		case m.State == api.TimedOut:
+		case m.State == api.TimedOut, m.Reason != "":
 			return "lost"
 		case m.State == api.Unregistered:
 			return "left"

@@ -36,6 +36,7 @@ type commands struct {
 	Mpiexec mpiexecCmd `cmd:"" group:"Running:" passthrough:"" help:"Run an MPI program, with the MPI standard's command line."`
 	Ps      psCmd      `cmd:"" group:"Running:" help:"List the active jobs, newest first."`
 	Logs    logsCmd    `cmd:"" group:"Running:" help:"Print the output of a job's ranks or tasks."`
+	UI      uiCmd      `cmd:"" group:"Running:" name:"ui" help:"Serve the status page on this machine, for a cluster or a state folder."`
 	Submit  submitCmd  `cmd:"" group:"Running:" help:"Add tasks to a job's queue."`
 	Work    workCmd    `cmd:"" group:"Running:" help:"Run a command for each task in a job's queue."`
 	Results resultsCmd `cmd:"" group:"Running:" help:"Print the results of a job's tasks, in order."`

@@ -170,12 +170,31 @@ func (b *browser) eagerly(wait func()) {
 	b.eval(`clearInterval(eager)`)
 }
 
+// href returns where a link leads.
+func (b *browser) href(selector string) string {
+	b.t.Helper()
+	b.until(`document.querySelector(%q) != null`, selector)
+	return b.eval(`document.querySelector(%q).href`, selector)
+}
+
 // follows clicks a link to another page, and waits for that.
 func (b *browser) follows(selector string) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.tab, testcluster.Patience)
 	defer cancel()
 	_, err := chromedp.RunResponse(ctx, chromedp.Click(chromedp.CSS(selector)))
+	check(b.t, err)
+}
+
+// reloads does something that makes the page load anew, and waits for that.
+func (b *browser) reloads(cause func()) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.tab, testcluster.Patience)
+	defer cancel()
+	_, err := chromedp.RunResponse(ctx, func(context.Context, *chromedp.Target) (none struct{}, _ error) {
+		cause()
+		return none, nil
+	})
 	check(b.t, err)
 }
 

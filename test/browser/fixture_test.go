@@ -29,6 +29,7 @@ type fixture struct {
 	*browser
 	cluster *testcluster.Cluster
 	node    *testcluster.Node
+	ca      *testcluster.CA
 	http    *http.Client
 	token   string // of its writes
 	writes  int
@@ -43,7 +44,7 @@ func newFixture(t *testing.T, config testcluster.Config) *fixture {
 		transport.TLSClientConfig = config.CA.ClientTLS()
 	}
 	cluster := testcluster.New(t, config)
-	return &fixture{browser: b, cluster: cluster, node: cluster.Nodes[0], http: &http.Client{Transport: &transport}, token: config.Token}
+	return &fixture{browser: b, cluster: cluster, node: cluster.Nodes[0], ca: config.CA, http: &http.Client{Transport: &transport}, token: config.Token}
 }
 
 func (s *fixture) start() {

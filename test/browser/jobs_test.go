@@ -140,16 +140,15 @@ func listsNewestAndActive(s *fixture) {
 	s.types("#filter", " IDLE-29 open")
 	s.counts("#jobs a", 10)
 	s.types("#filter", " ")
-	choose := func(view string) { s.eval(`view.value = %q, view.dispatchEvent(new Event("change"))`, view) }
-	choose("active")
+	s.choose("active")
 	s.counts("#jobs a", 2)
-	choose("attention")
+	s.choose("attention")
 	s.sees("#jobs", "No listed job matches")
 	s.newJob("short", "worker", 2).register(1, 1, "w", "cpu-")
 	s.refresh()
 	s.sees("#jobs", "short")
 	s.counts("#jobs a", 1)
-	choose("all")
+	s.choose("")
 }
 
 // TestFormat1 opens a data folder of format 1, whose jobs have no events and no times.

@@ -3,9 +3,10 @@ package browser
 import (
 	"crypto/sha256"
 	"fmt"
+
+	"github.com/chromedp/chromedp/kb"
 )
 
-// showsANamespace leaves the page as it found it: in the default namespace, with the read token.
 func showsANamespace(s *fixture) {
 	s.write("PUT /v1/namespaces/vision", object{}, nil)
 	s.write("POST /v1/jobs?namespace=vision", object{"name": "segment"}, nil)
@@ -21,22 +22,18 @@ func showsANamespace(s *fixture) {
 	s.click("#picked")
 	s.sees("#namespaces", "default", "vision")
 	s.screenshot("picker")
-	s.open(s.eval(`document.querySelector("#namespaces a:not([aria-current])").href`))
+	s.eval("picked.focus()")
+	s.press(kb.Tab, kb.Escape)
+	s.focusIs("#picker:not([open]) #picked")
+	s.open(s.href("#namespaces a:not([aria-current])"))
 	showsVision()
 
 	s.open(s.node.URL("/ui/?namespace=absent"))
 	s.sees("#alert", `"absent"`)
 	s.counts("#namespaces a", 2)
 
-	openWith := func(token string) {
-		s.eval(`sessionStorage.setItem("nsd-token", %q)`, token)
-		s.open(s.node.URL("/ui/"))
-	}
 	for _, access := range []string{"read", "write"} {
-		secret := "vision-" + access
-		hash := fmt.Sprintf("%x", sha256.Sum256([]byte(secret)))
-		s.write("PUT /v1/tokens/"+access, object{"sha256": hash, "access": access, "namespace": "vision"}, nil)
-		openWith(secret)
+		s.openWith(s.newToken(access, access, "vision"), s.node.URL("/ui/"))
 		showsVision()
 		s.counts("#picker[hidden]", 1)
 	}
@@ -48,10 +45,44 @@ func showsANamespace(s *fixture) {
 	s.sees("#summary", "owner\nwrite", " ago")
 	s.sees("#jobs", "owned\nwrite")
 
-	s.write("DELETE /v1/tokens/write", object{}, nil)
-	s.refresh()
-	s.sees("#login", "replaced or revoked")
+	for _, link := range []string{s.href("#jobs .chosen a"), s.eval("location.href")} {
+		s.openWith(writeToken, link)
+		s.sees("#summary h2", "owned")
+	}
+}
 
-	openWith(readToken)
+// forgetsATeam leaves the page in the default namespace, with the read token.
+func forgetsATeam(s *fixture) {
+	s.write("PUT /v1/namespaces/speech", object{}, nil)
+	other := s.newToken("other", "read", "speech")
+	for secret, endToken := range map[string]func(){
+		"vision-read":  func() { s.click("#forget") },
+		"vision-write": func() { s.write("DELETE /v1/tokens/write", object{}, nil) },
+	} {
+		s.openWith(secret, s.node.URL("/ui/?filter=owned&query=segment#job=owned"))
+		s.sees("#summary h2", "owned")
+		s.sees("#found", "segment")
+		s.reloads(endToken)
+		const gone = `!/vision|owned|segment/.test([location, document.body.textContent, filter.value, query.value])`
+		s.holds(gone)
+		s.logIn(other)
+		s.sees("#jobs", "There are no jobs")
+		s.sees("header", "namespace speech")
+		s.holds(gone)
+	}
+	s.openWith(readToken, s.node.URL("/ui/"))
 	s.sees("#jobs", "train-large")
+}
+
+func (s *fixture) newToken(name, access, namespace string) (secret string) {
+	secret = namespace + "-" + name
+	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(secret)))
+	s.write("PUT /v1/tokens/"+name, object{"sha256": hash, "access": access, "namespace": namespace}, nil)
+	return secret
+}
+
+func (s *fixture) openWith(token, page string) {
+	s.open(s.node.URL("/livez")) // of the page's origin
+	s.eval(`sessionStorage.setItem("nsd-token", %q)`, token)
+	s.open(page)
 }

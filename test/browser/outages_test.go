@@ -49,7 +49,7 @@ func TestOutages(t *testing.T) {
 		}},
 		{"new token", func(s *fixture) {
 			check(s.t, os.WriteFile(tokens, []byte("new"), 0o600))
-			s.cluster.StartAll()
+			s.reloads(s.cluster.StartAll)
 			s.sees("#login", "replaced or revoked")
 			s.counts("#alert *", 0)
 			s.logIn("new")

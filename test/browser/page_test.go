@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -28,12 +29,18 @@ func TestPage(t *testing.T) {
 		{"10,000 members", holdsALargeJob},
 		{"search", searches},
 		{"namespace", showsANamespace},
+		{"another team", forgetsATeam},
+		{"one address", asksOnlyItsServer},
+		{"nsd ui", showsAClusterThroughUI},
 		{"lost quorum", saysWhatIsLost},
 	})
+}
+
+func asksOnlyItsServer(s *fixture) {
 	requests, _ := s.seen()
 	for _, url := range requests {
 		if !strings.HasPrefix(url, "https://"+s.node.HTTP+"/") {
-			t.Errorf("a request went to %s", url)
+			s.t.Errorf("a request went to %s", url)
 		}
 	}
 }
@@ -83,6 +90,9 @@ func followsAJob(s *fixture) {
 	s.each(124, func(i int) object { return object{"op": "complete_task", "job": sweep.id, "task": i, "attempt": 1} })
 	sweep.failTask(124, "exit status 1")
 
+	s.write("POST /v1/locks/checkpoint-writer", object{"lease": s.lease(), "value": "gpu-00"}, nil)
+	s.write("PUT "+j.path+"/meta/nsd/launch/0", object{"command": "python train.py --epochs 90", "folder": "/scratch/vision", "slurm_job": "48213"}, nil)
+
 	s.sees("#jobs", "train-large", "ready", "1 restart", "forming", "124 of 200 done") // by polling alone
 	sweep.show()
 	s.sees("#queue", "124 done", "15 running", "1 dead", "60 pending")
@@ -97,6 +107,10 @@ func followsAJob(s *fixture) {
 	s.counts("#grid .awaited", 3)
 	s.types("#query", "check")
 	s.counts("#found tbody tr", 4)
+	s.counts("#grid .recovered", 1)
+	s.refresh()
+	s.sees("#usage", "lr-sweep")
+	s.sees("#locks", "checkpoint-writer")
 	s.screenshot("job")
 }
 
@@ -107,7 +121,7 @@ func marksATimeout(s *fixture) {
 		return object{"op": "register", "job": created.Job, "id": fmt.Sprint(i), "role": "ab"[i : i+1]}
 	})
 	s.goTo(created.Job)
-	s.sees("#summary", "brief", "degraded")
+	s.sees("#summary", "brief", "abandoned", "lost\n2")
 	s.sees("#legend", "2 timed out")
 	s.sees("#grid .timeout", "✕0")
 }
@@ -127,12 +141,15 @@ func showsNamesAsText(s *fixture) {
 	j.failTask(0, hostile+"\n"+hostile)
 	s.write("POST /v1/tags", object{"name": hostile}, nil)
 	s.write("POST /v1/types", object{"name": hostile}, nil)
+	s.write("POST /v1/locks/"+url.PathEscape(hostile), object{"lease": s.lease(), "value": hostile}, nil)
+	s.write("PUT "+j.path+"/meta/nsd/launch/0", object{"command": hostile, "folder": object{}}, nil)
 
 	j.show()
 	s.refresh()
 	s.types("#query", hostile)
 	for _, part := range []string{
 		"#jobs", "#summary h2", "#summary dl", "#summary pre", "#barriers strong", "#barriers .names", "#grid", "#found",
+		"#locks .between", "#locks .small", "#usage", ".launches",
 		"#timeline", "#tasks .dead .parameters", "#tasks .dead .output", "#tasks .running .parameters",
 	} {
 		s.sees(part, hostile)
@@ -223,6 +240,17 @@ func saysWhatIsLost(s *fixture) {
 	s.sees("#found", "2003")
 	s.showsAll("#servers-card")
 	s.screenshot("lost")
+
+	s.reloads(func() { s.click("#forget") })
+	s.logIn("wrong")
+	s.sees("#login", "does not know that token", "wrong or new", "no quorum")
+	s.counts("#alert *", 0)
+	s.logIn(readToken)
+	s.sees("#alert", "The quorum is lost")
+	s.goTo("train-large")
+	s.sees("#summary", "train-large")
+	s.types("#query", "gradients")
+	s.sees("#found", "2003")
 
 	nodes[0].Kill()
 	s.press(kb.Enter)

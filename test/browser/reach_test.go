@@ -25,6 +25,9 @@ func (b *browser) showsAll(selector string) {
 func needsNoPointer(s *fixture) {
 	s.open(s.node.URL("/ui/"))
 	s.counts("#jobs a", 252)
+	s.press(kb.Tab, kb.Enter)
+	s.focusIs("#job")
+	s.eval("skip.focus()")
 	s.press(kb.Tab, kb.Tab, kb.Tab) // past the filter's two fields
 	s.focusIs("#jobs tr:first-child a")
 	s.press(kb.ArrowDown, kb.Enter)
@@ -39,7 +42,7 @@ func needsNoPointer(s *fixture) {
 
 	s.press(kb.Tab)
 	s.focusIs("#query")
-	s.press(strings.Repeat(kb.Tab, 3)) // past the barrier's names and the timeline
+	s.press(strings.Repeat(kb.Tab, 4)) // past the largest jobs, the barrier's names and the timeline
 	s.focusIs("#trouble")
 	s.press(kb.Tab, kb.ArrowDown, kb.ArrowRight)
 	s.sees("#member", "w9 ", "rank 9", "gpu-01")

@@ -21,9 +21,13 @@ export function wantedJob() {
   return new URLSearchParams(`job=${escaped}`).get("job");
 }
 
-// findJob returns the job with that ID, or else that name, or else the newest with that label.
-export async function findJob(text, signal = undefined) {
+// findJob takes an ID or else a name. As on the command line, name:7 is a name.
+export const findJob = async (text) => (await jobWithID(text)) ?? jobNamed(text.replace(/^name:/, ""));
+
+export const jobWithID = (text, signal = undefined) => (/^\d+$/.test(text) ? read(`jobs/${text}`, {}, signal).catch(orNone) : null);
+
+// jobNamed returns the job with that name, or else the newest with that label.
+export async function jobNamed(name, signal = undefined) {
   const first = async (query) => (await read("jobs", { ...query, limit: 1 }, signal).catch(orNone))?.items[0];
-  const byID = /^\d+$/.test(text) ? await read(`jobs/${text}`, {}, signal).catch(orNone) : null;
-  return byID ?? (await first({ name: text })) ?? (await first({ label: text, order: "newest" }));
+  return (await first({ name })) ?? first({ label: name, order: "newest" });
 }

@@ -23,19 +23,19 @@ export const marksAreIncomplete = ({ items, next }) => Boolean(next) || items.so
 
 // cellsOf returns cells of {key, host, look, ranks, member}, where ranks is text, and member may be absent.
 export function cellsOf(view) {
-  const { job, members, lost, failing } = view;
+  const { job, members, dropped, failing, cause } = view;
   const lookOf = memberLooks(view);
   const split = members.reduce((sum, { rank, slots }) => sum + (rank === null ? 1 : slots), 0) <= maxCells;
   const cells = members.flatMap((member) => processCells(member, lookOf(member), split));
-  cells.push(...lost.map(({ member: id, host, rank }) => ({ key: `lost ${id}`, host, look: "lost", ranks: `${rank ?? ""}`, member: { id } })));
+  cells.push(...dropped.map(({ member: id, host, rank }) => ({ key: `lost ${id}`, host, look: "lost", ranks: `${rank ?? ""}`, member: { id } })));
 
   const { host, rank } = job.last_failure ?? {};
   const failed = cells.find((cell) => cell.first <= rank && rank <= cell.last && cell.host === (host || cell.host));
-  if (!failing) {
-    if (["live", "done"].includes(failed?.look)) failed.look = "recovered";
+  if (!failing) { // another member may have the rank by now, also on that host
+    if (["live", "done"].includes(failed?.look) && failed.member.id === cause?.member) failed.look = "recovered";
   } else if (failed) {
-    if (failed.look !== "timeout") failed.look = "failed";
-  } else if (host && !lost.some((event) => event.host === host)) { // a reform has taken the ranks away
+    if (!["timeout", "lost"].includes(failed.look)) failed.look = "failed";
+  } else if (host && !dropped.some((event) => event.host === host)) { // a reform has taken the ranks away
     cells.push({ key: "failure", host, look: "failed", ranks: `${rank ?? ""}` });
   }
   return cells;
@@ -47,6 +47,7 @@ function memberLooks({ barriers, late }) {
   const unsure = marksAreIncomplete(barriers);
   return (member) => {
     if (member.state === "timeout") return "timeout";
+    if (member.reason) return "lost";
     if (!isLive(member)) return member.done ? "done" : "left";
     if (lateIDs.has(member.id)) return "late";
     if (member.rank === null) return member.role ? "spare" : "live";

@@ -1,4 +1,5 @@
 // How a job is doing, in a badge, and how soon it needs a look.
+import { isAbandoned } from "./diagnosis.js";
 import { badge, count } from "./dom.js";
 import { dayMs, msSince } from "./time.js";
 
@@ -16,11 +17,13 @@ export function conditionOf(job, queue) {
 
   if (job.canceled) return is("plain", "canceled", idle);
   if (job.state === "failed") return is("bad", "failed", msSince(job.ended_at) < dayMs ? stopped : idle);
-  if (job.state === "degraded") return is("bad", "degraded", busy ? broken : stopped);
+  if (isAbandoned(job)) return is("bad", "abandoned", stopped);
+  if (job.state === "degraded") return is("bad", "degraded", broken);
   if (queue?.dead) return is("bad", `${count(queue.dead)} dead`, unfinished ? broken : stopped);
   if (job.state === "finished") return is("plain", "finished", idle);
   if (job.state === "forming") return busy ? is("warn", "forming", waiting) : is("plain", "forming", idle);
   if (unfinished && !job.alive) return is("warn", "no workers", waiting);
+  if (queue?.unrunnable) return is("warn", `${count(queue.unrunnable.tasks)} too large`, waiting);
   if (busy) return is(queue ? "good" : "plain", job.state, active);
   return is("plain", taskTotal(queue) ? "done" : job.state, idle);
 }

@@ -33,9 +33,6 @@ export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 export const badge = (tone, text) => el(`span.badge.${tone}`, text);
 
-// output shows what a program printed, scrolled to its end, where a traceback names the error.
-export const output = (text) => el("pre.output", { tabindex: 0 }, el("span", text.trimEnd()));
-
 // table takes headings such as "Lag.num", and rows made of cells.
 export function table(headings, rows) {
   const heading = (spec) => el(spec.replace(/^[^.]*/, "th"), spec.split(".")[0]);

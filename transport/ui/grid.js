@@ -1,7 +1,9 @@
 // The grid of one job's processes, by host.
 import { cellsOf, looks, marksAreIncomplete } from "./cells.js";
 import { byId, count, dotted, el, named, plural, show } from "./dom.js";
+import { keepInAddress } from "./fields.js";
 import { arrowKeys } from "./keyboard.js";
+import { byName } from "./text.js";
 
 const hostsPerBlock = 120; // the browser lays out only the blocks in view
 
@@ -17,8 +19,8 @@ export function clearGrid() {
 }
 
 export function drawGrid(next) {
-  const { job, membersVersion, barriers, lost, failing, vacancies } = next;
-  const nextVersion = JSON.stringify([job.job, job.generation, job.last_failure, membersVersion, barriers, lost, failing, vacancies]);
+  const { job, membersVersion, barriers, dropped, failing, cause, vacancies } = next;
+  const nextVersion = JSON.stringify([job.job, job.generation, job.last_failure, membersVersion, barriers, dropped, failing, cause?.member, vacancies]);
   if (nextVersion === version) return;
   [view, version] = [next, nextVersion];
   cells = new Map(cellsOf(view).map((cell) => [cell.key, cell]));
@@ -36,7 +38,7 @@ function legend() {
   const absent = Math.max(...view.barriers.items.map(({ absent }) => absent));
   return [
     keys,
-    missing > 0 && el("span.warn", `${plural(missing, "member")} still to come`),
+    missing > 0 && view.job.alive > 0 && el("span.warn", `${plural(missing, "member")} still to come`),
     marksAreIncomplete(view.barriers) && el("span.warn", `The marks are incomplete: at least ${plural(absent, "member")} must still ` +
       "reach a barrier, and the server names only some. The others are among those marked ?."),
     view.moreMembers && el("span.warn", `Only the first ${count(view.members.length)} members are shown.`),
@@ -44,7 +46,7 @@ function legend() {
 }
 
 function drawHosts() {
-  const all = [...Map.groupBy(cells.values(), ({ host }) => host)];
+  const all = [...Map.groupBy(cells.values(), ({ host }) => host)].sort(([a], [b]) => byName(a, b));
   const hosts = byId("trouble").checked ? all.filter(([, theirs]) => theirs.some(({ look }) => looks[look].trouble)) : all;
   const blocks = Map.groupBy(hosts, (_, i) => Math.floor(i / hostsPerBlock));
   const most = (measure) => all.reduce((max, host) => Math.max(max, measure(host)), 0);
@@ -64,9 +66,9 @@ const cellNode = ({ key, look, ranks }) => el(`i.cell.${look}`, { "data-key": ke
 function describe() {
   const cell = cells.get(pointedAt);
   if (!cell) return show("member", "Point at a cell, or use the arrow keys in the grid, to see its member.");
-  const { id, role, rank, slots, ip, pid, incarnation } = cell.member ?? {};
+  const { id, role, rank, slots, ip, pid, incarnation, reason } = cell.member ?? {};
   show("member", dotted(id && el("strong", named(id)), named(role), cell.ranks && `rank ${cell.ranks}`,
-    slots > 1 && rank !== null && `node rank ${rank}`, looks[cell.look].label, named(cell.host), ip,
+    slots > 1 && rank !== null && `node rank ${rank}`, looks[cell.look].label, named(reason), named(cell.host), ip,
     pid && `pid ${pid}`, incarnation && `incarnation ${incarnation}`));
 }
 
@@ -76,7 +78,7 @@ function point({ target }) {
   describe();
 }
 
-byId("trouble").addEventListener("change", drawHosts);
+keepInAddress("trouble", () => view && drawHosts());
 byId("grid").addEventListener("pointerover", point);
 byId("grid").addEventListener("focusin", point);
 arrowKeys(byId("grid"), ".cell", ".host");

@@ -4,6 +4,8 @@ import { orNone, read } from "./api.js";
 import { diagnose } from "./diagnosis.js";
 import { byId, el, named, show } from "./dom.js";
 import { clearGrid, drawGrid } from "./grid.js";
+import { markChosen } from "./jobs.js";
+import { readLaunches } from "./launches.js";
 import { readMembers } from "./members.js";
 import { barrierNotes, summary } from "./summary.js";
 import { queueSummary, readTasks, taskLists } from "./tasks.js";
@@ -22,14 +24,15 @@ export async function refreshJob() {
   if (!parts) return showMessage("There is no job “", named(wanted), "”.");
   if (job.job !== shownID) showMessage();
   shownID = job.job;
+  markChosen(shownID);
   draw({ ...parts, ...diagnose(parts) });
 }
 
 async function readParts(job) {
   const path = `jobs/${job.job}`;
   const [queue, barriers] = await Promise.all([read(`${path}/queue`), read(`${path}/barriers`, { limit: maxBarriers })]);
-  const [events, members, tasks] = await Promise.all([readEvents(job), readMembers(job), readTasks(job, queue)]);
-  return { job, queue, barriers, events, tasks, ...members };
+  const [events, members, tasks, launches] = await Promise.all([readEvents(job), readMembers(job), readTasks(job, queue), readLaunches(job)]);
+  return { job, queue, barriers, events, tasks, launches, ...members };
 }
 
 function draw(view) {
@@ -43,6 +46,7 @@ function draw(view) {
 
 function showMessage(...message) {
   shownID = undefined;
+  markChosen(shownID);
   show("summary", el("p.quiet", message));
   for (const part of ["barriers", "queue", "tasks", "timeline"]) show(part);
   clearGrid();
@@ -61,4 +65,5 @@ export function openJob() {
   card.scrollIntoView({ block: "nearest" });
 }
 
+byId("skip").addEventListener("click", () => byId(byId("job").checkVisibility() ? "job" : "jobs").focus());
 chooseLayout();

@@ -31,3 +31,13 @@ export function arrowKeys(list, itemSelector, groupSelector = itemSelector) {
     next.focus();
   });
 }
+
+// sideKeys lets left and right reach the items of the lists in an element, which Tab passes over. Up and down still scroll.
+export function sideKeys(element, itemSelector) {
+  element.addEventListener("keydown", (event) => {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!step || event.altKey || event.ctrlKey || event.metaKey) return;
+    const items = [...(event.target.closest("ol")?.querySelectorAll(itemSelector) ?? [])].filter((item) => item.checkVisibility());
+    items[items.indexOf(event.target) + step]?.focus();
+  });
+}

@@ -1,5 +1,8 @@
+// The token. Whenever one goes the page is loaded anew, so that nothing that it has read is left for the next.
 import { token } from "./api.js";
 import { byId } from "./dom.js";
+
+const refusalKey = "nsd-refusal"; // outlives that load
 
 let justTyped = false; // and not yet accepted
 
@@ -10,13 +13,25 @@ export function tokenAccepted() {
   byId("main").hidden = needsToken();
 }
 
-export function askForToken() {
+// refusesToken reports whether a failure calls for another token. One that has worked may only be newer than this server's copy.
+export const refusesToken = (error) => error?.code === "unauthorized" || (error?.code === "unknown_token" && justTyped);
+
+export function askForToken({ code, message }) {
   if (needsToken()) return;
-  const why = justTyped ? "The server refused that token." : "The server no longer accepts this tab's token: it was replaced or revoked.";
-  byId("refusal").textContent = token.get() ? why : "";
+  if (token.get() && !justTyped) return startOver("The server no longer accepts this tab's token: it was replaced or revoked.");
+  const why = code === "unknown_token" ? `This server does not know that token: ${message}.` : `The server refused that token: ${message}.`;
+  byId("refusal").textContent = justTyped ? why : sessionStorage.getItem(refusalKey);
+  sessionStorage.removeItem(refusalKey);
   token.forget();
   showForm(true);
   byId("token").focus();
+}
+
+function startOver(refusal) {
+  token.forget();
+  showForm(true); // which stops the polls
+  sessionStorage.setItem(refusalKey, refusal);
+  location.replace(location.pathname);
 }
 
 function showForm(shown) {
@@ -36,8 +51,6 @@ export function startLogin(onToken) {
     showForm(false);
     onToken();
   });
-  byId("forget").addEventListener("click", () => {
-    token.forget();
-    location.reload();
-  });
+  byId("forget").addEventListener("click", () => startOver(""));
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload()); // Back may bring a page of an earlier token
 }

@@ -2,40 +2,43 @@ import { ping, token } from "./api.js";
 import { clearAlert, isFailing, setFailure } from "./alert.js";
 import { byId } from "./dom.js";
 import { openJob, refreshJob } from "./job.js";
-import { drawJobs, refreshJobs } from "./jobs.js";
-import { askForToken, needsToken, startLogin, tokenAccepted } from "./login.js";
+import { refreshJobs } from "./jobs.js";
+import { refreshLocks } from "./locks.js";
+import { askForToken, needsToken, refusesToken, startLogin, tokenAccepted } from "./login.js";
 import { refreshNamespaces } from "./namespaces.js";
 import { poll } from "./poll.js";
-import { clearSearch } from "./search.js";
+import { searchAgain } from "./search.js";
 import { refreshServers } from "./servers.js";
 import { refreshSpaces } from "./spaces.js";
+import { refreshUsage } from "./usage.js";
 
-const periodMs = 2000;
+const usualPeriodMs = 2000;
+const usagePeriodMs = 30_000; // the server visits every job for it
 const pingPeriodMs = 1000;
 const pingLimitMs = 2500;
 
 // pollAPI polls while the page has a token, if one is needed, and tells the banner how each round went.
-function pollAPI(name, refresh) {
+function pollAPI(name, refresh, periodMs = usualPeriodMs) {
   return poll(periodMs, async () => {
     if (needsToken()) return;
     const sent = token.get();
     const error = await refresh().then(() => null, (error) => error);
     if (sent !== token.get() || needsToken()) return;
-    if (error?.code === "unauthorized") {
+    if (refusesToken(error)) {
       clearAlert();
-      clearSearch();
-      askForToken();
+      askForToken(error);
       return;
     }
     if (!error && name !== "job") tokenAccepted(); // with no job to show, that round asks nothing
-    setFailure(name, error);
+    if (periodMs === usualPeriodMs) setFailure(name, error); // that of a slow poll would outlast its cause
   });
 }
 
 const wakeServers = pollAPI("servers", () => Promise.all([refreshServers(), refreshNamespaces()]));
 const wakeJob = pollAPI("job", refreshJob);
-const wakeJobs = pollAPI("jobs", () => Promise.all([refreshSpaces(), refreshJobs(wakeJob)]));
-const wakeAll = () => [wakeServers, wakeJobs, wakeJob].forEach((wake) => wake());
+const wakeJobs = pollAPI("jobs", () => Promise.all([refreshSpaces(), refreshLocks(), refreshJobs(wakeJob)]));
+const wakeUsage = pollAPI("usage", refreshUsage, usagePeriodMs);
+const wakeAll = () => [wakeServers, wakeJobs, wakeJob, wakeUsage].forEach((wake) => wake());
 
 poll(pingPeriodMs, async () => {
   const error = await ping(pingLimitMs).catch((error) => error);
@@ -48,9 +51,11 @@ poll(pingPeriodMs, async () => {
 
 addEventListener("hashchange", () => {
   openJob();
-  drawJobs();
   wakeJob();
 });
 byId("tasks").addEventListener("more", wakeJob);
 document.addEventListener("visibilitychange", wakeAll);
-startLogin(wakeAll);
+startLogin(() => {
+  wakeAll();
+  searchAgain();
+});

@@ -10,7 +10,7 @@ export function poll(periodMs, round) {
       woken = false;
       const start = performance.now();
       if (!document.hidden) await round();
-      const restMs = Math.min(Math.max(periodMs, 2 * (performance.now() - start)), maxRestMs);
+      const restMs = Math.max(periodMs, Math.min(2 * (performance.now() - start), maxRestMs));
       await new Promise((resolve) => {
         interrupt = resolve;
         setTimeout(resolve, woken ? 0 : restMs);

@@ -1,8 +1,10 @@
 // Finds jobs, types and tags by ID, by name or by part of a name.
-import { findJob, jobLink } from "./address.js";
+import { jobLink, jobNamed, jobWithID } from "./address.js";
 import { orNone, pages, read } from "./api.js";
 import { byId, count, el, named, show, table } from "./dom.js";
+import { keepInAddress } from "./fields.js";
 import { arrowKeys } from "./keyboard.js";
+import { byName, fold } from "./text.js";
 
 const kinds = ["job", "type", "tag"];
 const maxHits = 50; // of each kind
@@ -11,14 +13,11 @@ const typingMs = 150;
 
 let running = new AbortController();
 
-// clearSearch ends the search and takes its answer away, so that none outlives its question.
-export function clearSearch() {
-  running.abort();
-  report([], "");
-}
+export const searchAgain = () => startSearch(0);
 
 function startSearch(delayMs) {
-  clearSearch();
+  running.abort();
+  report([], ""); // no answer outlives its question
   const text = byId("query").value.toWellFormed().trim();
   if (!text) return;
   running = new AbortController();
@@ -49,7 +48,8 @@ async function search(text, signal) {
   const limits = [];
   for (const kind of kinds) {
     reportHits("Searching…");
-    const { found, limit } = await scan(kind, text.toLowerCase(), signal);
+    const { found, limit } = await scan(kind, fold(text), signal);
+    if (kind !== "job") found.sort((a, b) => byName(a.name, b.name));
     for (const item of found) add(kind, item);
     limits.push(limit);
   }
@@ -57,13 +57,13 @@ async function search(text, signal) {
 }
 
 async function exactMatches(kind, text, signal) {
-  if (kind === "job") return [await findJob(text, signal)];
+  if (kind === "job") return Promise.all([jobNamed(text, signal), jobWithID(text, signal)]);
   const ask = (path, query) => read(path, query, signal).catch(orNone);
-  const [byName, fromID] = await Promise.all([
+  const [withName, fromID] = await Promise.all([
     text === "." || text === ".." ? null : ask(`${kind}s/${encodeURIComponent(text)}`), // not names, and a URL would resolve them
     /^\d+$/.test(text) ? ask(`${kind}s`, { cursor: text, limit: 1 }) : null, // a cursor is the ID to start from
   ]);
-  return [byName, fromID?.items.find((item) => item[kind] === Number(text))];
+  return [withName, fromID?.items.find((item) => item[kind] === Number(text))];
 }
 
 // scan returns the items whose name holds a part, and the limit that stopped it, if one did.
@@ -71,7 +71,7 @@ async function scan(kind, part, signal) {
   const found = [];
   let scanned = 0;
   for await (const { items, next } of pages(`${kind}s`, kind === "job" ? { order: "newest" } : {}, signal)) {
-    found.push(...items.filter(({ label, name }) => (label ?? name)?.toLowerCase().includes(part)));
+    found.push(...items.filter(({ label, name }) => fold(label ?? name ?? "").includes(part)));
     scanned += items.length;
     if (found.length > maxHits) {
       return { found: found.slice(0, maxHits), limit: `These are the first ${maxHits} matches among the ${kind}s. Type more to narrow them.` };
@@ -86,9 +86,9 @@ function hitRow({ kind, item }) {
   return el("tr", { "data-key": `${kind} ${item[kind]}` }, el("td.quiet", kind), el("td.num", item[kind]), el("td.fill", name));
 }
 
-byId("query").addEventListener("input", () => startSearch(typingMs));
+keepInAddress("query", () => startSearch(typingMs));
 byId("search").addEventListener("submit", (event) => {
   event.preventDefault();
-  startSearch(0);
+  searchAgain();
 });
 arrowKeys(byId("found"), "a");

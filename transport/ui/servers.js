@@ -1,19 +1,27 @@
 import { setClusterTrouble } from "./alert.js";
 import { get } from "./api.js";
 import { badge, count, dotted, el, named, show, table } from "./dom.js";
+import { byName } from "./text.js";
 
 export async function refreshServers() {
   const [status, health] = await Promise.all([get("status"), get("cluster")]);
   const { tone, verdict, trouble } = judge(status, health);
   setClusterTrouble(trouble);
   show("health", badge(tone, verdict));
-  show("node", dotted(["as seen by ", named(status.id)], `term ${status.term}`, status.version));
+  show("node", dotted(["as seen by ", named(status.id)], status.term > 0 && `term ${status.term}`, status.version));
   show("servers", health.servers.length
-    ? table(["Server", "Role", "Address", "Version", "Applied.num", "Lag.num"], health.servers.map((server) => row(server, health)))
+    ? table(["Server", "Role", "Address", "Version", "Applied.num", "Lag.num"], health.servers.sort((a, b) => byName(a.id, b.id)).map((server) => row(server, health)))
     : el("p.quiet", "No servers are known yet."));
 }
 
+// nsd ui reads a state folder itself while the folder's server is in one of these states.
+const folderVerdicts = {
+  stopped: { tone: "plain", verdict: "state folder, no server running" },
+  unreachable: { tone: "warn", verdict: "state folder, its server out of reach" },
+};
+
 function judge(status, { quorum, may_fail: spare, servers }) {
+  if (folderVerdicts[status.state]) return folderVerdicts[status.state];
   if (quorum) return { tone: spare ? "good" : "warn", verdict: `quorum held, ${spare || "none"} may fail` };
   if (!status.cluster_id || !servers.length) {
     const rest = "A new cluster starts once every server in --peers is up. A server that joins one must reach it first. " +
@@ -30,7 +38,7 @@ function judge(status, { quorum, may_fail: spare, servers }) {
   return { tone: "bad", verdict: "no quorum", trouble: ["The quorum is lost.", rest] };
 }
 
-const roleTones = { leader: "good", follower: "plain" };
+const roleTones = { leader: "good", follower: "plain", stopped: "plain" };
 
 function row(server, { quorum }) {
   const role = server.error ? badge("bad", "unreachable") : badge(roleTones[server.state] ?? "warn", server.state);

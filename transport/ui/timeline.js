@@ -1,6 +1,8 @@
 // A job's events, newest first, with each failure's output.
 import { orNone, pages, read } from "./api.js";
-import { badge, dotted, el, named, output, plural } from "./dom.js";
+import { badge, byId, dotted, el, named, plural } from "./dom.js";
+import { sideKeys } from "./keyboard.js";
+import { messageLine, output } from "./terminal.js";
 import { ago, localTime } from "./time.js";
 
 let held = {};
@@ -23,13 +25,11 @@ export async function readEvents(job) {
 
 const tones = { failure: "bad", failed: "bad", lost: "bad", excluded: "warn", sealed: "good", finished: "good" };
 
-export function timeline({ events, failing }) {
+export function timeline({ events, failing, cause }) {
   if (!events?.length) return null;
-  const lastFailed = events.findLast(({ kind }) => kind === "failure")?.generation;
-  const cause = failing && events.find(({ kind, generation }) => kind === "failure" && generation === lastFailed);
   const rows = events.flatMap((event, i) => {
     const dropped = event.seq - (events[i - 1]?.seq ?? 0) - 1;
-    return [dropped > 0 && el("li.quiet", `${plural(dropped, "event")} no longer kept`), row(event, event === cause)];
+    return [dropped > 0 && el("li.quiet", `${plural(dropped, "event")} no longer kept`), row(event, failing && event === cause)];
   });
   return [el("h3", "Timeline", el("span", "newest first, in your time zone")), el("ol.events.scroll", { tabindex: 0 }, rows.reverse())];
 }
@@ -39,7 +39,9 @@ function row({ seq, at, kind, generation, message, member, host, rank, output: p
   return el("li", { "data-key": seq },
     el("span.quiet", localTime(at)),
     el("span", badge(tones[kind] ?? "plain", kind)),
-    el("div", named(message), " ", el("span.quiet.small.where", where),
+    el("div", messageLine(message), " ", el("span.quiet.small.where", where),
       // A refresh leaves "open" to the reader, so an event that turns out to be the cause needs a new key.
-      printed && el("details", { open, "data-key": open ? "cause" : "other" }, el("summary", "Output"), output(printed))));
+      printed && el("details", { open, "data-key": open ? "cause" : "other" }, el("summary", { tabindex: -1 }, "Output"), output(printed))));
 }
+
+sideKeys(byId("timeline"), "summary, .output");

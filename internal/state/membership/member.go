@@ -178,7 +178,7 @@ func (ms *Members) reply(j *job, m *member) api.Member {
 	reply := api.Member{
 		Job: j.ID, ID: m.ID, Role: m.Role, Host: m.Host, IP: m.IP, PID: m.PID, Slots: m.Slots, Data: m.Data,
 		Incarnation: m.Incarnation, Vpid: m.Vpid, Name: api.ProcessName{Cell: j.Cell, Job: j.ID, Vpid: m.Vpid},
-		State: m.State, Generation: j.generationOf(m), Done: m.Done, Resumed: m.Resumed, Rank: m.rank(),
+		State: m.State, Generation: j.generationOf(m), Done: m.Done, Resumed: m.Resumed, Reason: m.Reason, Rank: m.rank(),
 	}
 	if r, p := j.role(m.Role), m.Placement; r != nil && p != nil {
 		reply.Placement = &api.Placement{

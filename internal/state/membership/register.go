@@ -178,7 +178,7 @@ func (ms *Members) Unregister(env Env, op api.Unregister) (api.Member, error) {
 	}
 	m := e.member(e.ID, op.ID)
 	if m != nil && m.State == api.Unregistered && cmp.Or(op.Incarnation, m.Incarnation) == m.Incarnation {
-		return e.reply(e.before, m), nil
+		return withoutReason(e.reply(e.before, m)), nil
 	}
 	if m, err = e.current(e.before, op.ID, op.Incarnation); err != nil {
 		return api.Member{}, err
@@ -191,5 +191,11 @@ func (ms *Members) Unregister(env Env, op api.Unregister) (api.Member, error) {
 		m = e.markGone(left, api.Unregistered)
 	}
 	e.finish()
-	return e.reply(&e.job, m), nil
+	return withoutReason(e.reply(&e.job, m)), nil
+}
+
+// withoutReason makes a write's reply the same as its retry's, which is stored.
+func withoutReason(m api.Member) api.Member {
+	m.Reason = ""
+	return m
 }
