@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -49,23 +50,26 @@ func NewRelay(secret string, get Getter) *http.Server {
 	}
 }
 
+// admitOwner hands next the requests that it lets in, without the secret.
 func admitOwner(secret string, next http.Handler) relayed {
-	sites, prefix := &guard{open: true, hosts: []string{"localhost"}}, "/"+secret
+	sites := &guard{open: true, hosts: []string{"localhost"}}
+	admitted := http.StripPrefix("/"+secret, relayed(func(w http.ResponseWriter, r *http.Request) error {
+		if err := sites.checkSite(r); err != nil {
+			return err
+		}
+		next.ServeHTTP(w, r)
+		return nil
+	}))
 	return func(w http.ResponseWriter, r *http.Request) error {
 		w.Header()["X-Content-Type-Options"] = noSniff
 		if err, refused := r.Context().Value(refusalKey{}).(error); refused {
 			return api.Forbidden.Errorf("nsd ui admits only the user who started it: %v", err)
 		}
-		if len(r.URL.Path) <= len(prefix) || subtle.ConstantTimeCompare([]byte(r.URL.Path[:len(prefix)+1]), []byte(prefix+"/")) == 0 {
+		given, _, more := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+		if !more || subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 0 {
 			return api.Forbidden.Errorf("open the whole address that nsd ui printed; it is new at each start")
 		}
-		http.StripPrefix(prefix, relayed(func(w http.ResponseWriter, r *http.Request) error {
-			err := sites.checkSite(r)
-			if err == nil {
-				next.ServeHTTP(w, r)
-			}
-			return err
-		})).ServeHTTP(w, r)
+		admitted.ServeHTTP(w, r)
 		return nil
 	}
 }
@@ -81,13 +85,14 @@ func relayFile(w http.ResponseWriter, r *http.Request) error {
 
 func (get Getter) relay(w http.ResponseWriter, r *http.Request) error {
 	reply, err := get(r.Context(), r.URL.EscapedPath(), r.URL.Query())
-	if errors.Is(err, api.Unauthorized) { // the page would ask for a token, which is not passed on
-		return api.Forbidden.Errorf("the cluster refuses the token of nsd ui: %v", err)
-	} else if err != nil && !errors.As(err, new(*api.Error)) {
-		return api.Unavailable.Errorf("%v", err)
-	} else if err == nil {
+	switch {
+	case err == nil:
 		w.Header()["Content-Type"] = jsonType
 		_, _ = w.Write(reply) // the browser may have gone
+	case errors.Is(err, api.Unauthorized): // the page would ask for a token, which is not passed on
+		return api.Forbidden.Errorf("the cluster refuses the token of nsd ui: %v", err)
+	case !errors.As(err, new(*api.Error)): // a state folder that cannot be read, say
+		return api.Unavailable.Errorf("%v", err)
 	}
 	return err
 }

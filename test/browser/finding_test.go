@@ -41,7 +41,6 @@ func comparesNamesAsPeopleDo(s *fixture) {
 
 func keepsFieldsInItsAddress(s *fixture) {
 	s.goTo("rack")
-	s.types("#filter", "rack & #")
 	s.types("#filter", "rack")
 	s.types("#query", "étape-n9")
 	s.choose("attention")

@@ -104,4 +104,3 @@ func showsAClusterThroughUI(s *fixture) {
 	s.counts("#alert *", 0)
 	s.open(s.node.URL("/ui/"))
 }
-

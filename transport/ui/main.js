@@ -1,4 +1,4 @@
-import { ping, token } from "./api.js";
+import { Failure, ping, token } from "./api.js";
 import { clearAlert, isFailing, setFailure } from "./alert.js";
 import { byId } from "./dom.js";
 import { openJob, refreshJob } from "./job.js";
@@ -30,7 +30,7 @@ function pollAPI(name, refresh, periodMs = usualPeriodMs) {
       return;
     }
     if (!error && name !== "job") tokenAccepted(); // with no job to show, that round asks nothing
-    if (periodMs === usualPeriodMs) setFailure(name, error); // that of a slow poll would outlast its cause
+    if (periodMs === usualPeriodMs || !(error instanceof Failure)) setFailure(name, error); // a slow poll's would outlast its cause
   });
 }
 

@@ -1,7 +1,7 @@
 // What uses the space: the namespaces, and in the one shown each kind of data and the largest jobs.
 import { jobLink } from "./address.js";
 import { askedNamespace, get } from "./api.js";
-import { bar, byId, dotted, el, named, show } from "./dom.js";
+import { bar, byId, el, named, show } from "./dom.js";
 import { arrowKeys } from "./keyboard.js";
 
 const maxRows = 5;
@@ -30,7 +30,7 @@ function meter(title, { used_bytes: used = 0, quota_bytes: quota }) {
 function details({ kinds, jobs }) {
   const largestFirst = Object.entries(kinds).sort(([, a], [, b]) => b - a);
   return el("div",
-    el("p.quiet.small", dotted(...largestFirst.map(([kind, bytes]) => el("span.num", `${kind} ${size(bytes)}`)).map((node) => [node, el("wbr")]))),
+    el("p.keys.quiet.small", largestFirst.map(([kind, bytes]) => el("span", `${kind} ${size(bytes)}`))),
     jobs.map((job) => el("p.between", { "data-key": `row ${job.job}` }, jobLink(job), el("span.quiet.num", size(job.used_bytes)))));
 }
 
