@@ -3,6 +3,7 @@ package browser
 import (
 	"fmt"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/nsd/nsd/internal/testkit/testcluster"
@@ -71,6 +72,11 @@ func showsAKilledLauncherAsLost(s *fixture) {
 		s.sees("#summary", "failed", "lost\n1")
 		s.counts("#grid .lost", 2)
 	})
+	s.sees("#summary .note", "Failed", `the node "b" was lost`)
+	shown, err := testcluster.Command(s.t, "job", "show", "fragile", "--addr", s.node.HTTP).Output()
+	if err != nil || !strings.Contains(string(shown), "1 lost") {
+		s.t.Errorf("nsd job show does not agree: %v\n%s", err, shown)
+	}
 	s.screenshot("killed")
 }
 

@@ -81,10 +81,12 @@ func (j *job) restartWithout(ctx context.Context, lost *api.Member) error {
 }
 
 func whyLost(m api.Member) string {
-	switch m.State {
-	case api.TimedOut:
+	switch {
+	case m.Reason != "":
+		return fmt.Sprintf("the node %q was lost: %s", m.ID, m.Reason)
+	case m.State == api.TimedOut:
 		return fmt.Sprintf("the node %q timed out", m.ID)
-	case api.Unregistered:
+	case m.State == api.Unregistered:
 		return fmt.Sprintf("the node %q left", m.ID)
 	}
 	return fmt.Sprintf("the node %q was restarted or fenced", m.ID)
