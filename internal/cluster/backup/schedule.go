@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/internal/cluster/storage"
 	"github.com/nsd/nsd/internal/state"
 )
 
@@ -138,7 +139,7 @@ func (s *Schedule) take(ctx context.Context) error {
 		}
 	}
 	path := filepath.Join(s.Dir, time.Now().UTC().Format(timeLayout)+s.suffix())
-	report, err := Write(path, func(w io.Writer) error { return view.Save(untilDone{ctx, w}) })
+	report, err := Write(path, func(w io.Writer) error { return view.Save(storage.UntilDone(ctx, w)) })
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		return fmt.Errorf("the disk of %s is full; free some space, or lower --backup-keep and delete the oldest: %w", s.Dir, err)
 	} else if err != nil {
@@ -164,17 +165,4 @@ func (s *Schedule) remove(names []string) {
 func sameDisk(a, b string) bool {
 	var statA, statB syscall.Stat_t
 	return syscall.Stat(a, &statA) == nil && syscall.Stat(b, &statB) == nil && statA.Dev == statB.Dev
-}
-
-// untilDone is a writer that fails once its context has ended.
-type untilDone struct {
-	ctx context.Context
-	w   io.Writer
-}
-
-func (u untilDone) Write(p []byte) (int, error) {
-	if err := u.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return u.w.Write(p)
 }

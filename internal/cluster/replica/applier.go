@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/nsd/nsd/fsm"
+	"github.com/nsd/nsd/internal/cluster/storage"
 	"github.com/nsd/nsd/internal/state"
 )
 
@@ -114,22 +115,11 @@ type snapshot struct {
 
 // Persist leaves the sink to Raft: closing it after a failure would publish a
 // cut-off snapshot.
-func (s snapshot) Persist(sink raft.SnapshotSink) error { return s.state.Save(untilDone{s.ctx, sink}) }
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	return s.state.Save(storage.UntilDone(s.ctx, sink))
+}
 
 func (snapshot) Release() {}
-
-// untilDone keeps a long snapshot from holding up a shutdown.
-type untilDone struct {
-	ctx context.Context
-	w   io.Writer
-}
-
-func (u untilDone) Write(p []byte) (int, error) {
-	if err := u.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return u.w.Write(p)
-}
 
 // nudge wakes whoever waits on a channel with room for one.
 func nudge(wake chan struct{}) {

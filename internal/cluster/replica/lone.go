@@ -95,7 +95,7 @@ func (s loneSnapshot) Persist(raft.SnapshotSink) error {
 	if folder == nil {
 		return nil
 	}
-	return folder.Compact(s.state.Index, func(w io.Writer) error { return s.state.Save(untilDone{s.r.ctx, w}) })
+	return folder.Compact(s.state.Index, func(w io.Writer) error { return s.state.Save(storage.UntilDone(s.r.ctx, w)) })
 }
 
 func (loneSnapshot) Release() {}

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -40,4 +41,19 @@ func syncPath(path string) error {
 		return err
 	}
 	return cmp.Or(f.Sync(), f.Close())
+}
+
+// UntilDone returns a writer that fails once ctx has ended, so that a long write does not hold up a shutdown.
+func UntilDone(ctx context.Context, w io.Writer) io.Writer { return untilDone{ctx, w} }
+
+type untilDone struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (u untilDone) Write(p []byte) (int, error) {
+	if err := u.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return u.w.Write(p)
 }
