@@ -32,7 +32,8 @@ def test_a_broken_node_leaves_its_tracebacks_and_its_place_to_a_spare(shared, tm
         until(lambda: "generation 1:" in broken.output(), "the job to form")
         del job.args[-2]
         nodes.append(job.start(sys.executable, FAULTY, "none"))
-        assert [node.wait() for node in [*nodes, broken]] == [0, 0, 0]
+        assert [node.wait() for node in [*nodes, broken]] == [0, 0, 1]
+        assert "has not run to its end" in broken.output()  # its command differs from the others'
         assert "generation 3 trains" in nodes[1].output()
 
         recorded = failures(shared, "broken")
