@@ -16,6 +16,9 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    errcheck:
+      exclude-functions:
+        - (*github.com/nsd/nsd/client.Lock).Unlock # deferred like Close: a lock that is not freed times out
     depguard:
       # Imports point down the table in docs/architecture.md, never up.
       rules:

@@ -20,16 +20,16 @@ func NewPairs[A ~uint32 | ~int64, B cmp.Ordered, V any](weigh func(Pair[A, B], V
 // DeleteGroup removes the group that key would be in, in a time that does not depend
 // on its size. The table must be a grouped one.
 func (t *Table[K, V]) DeleteGroup(key K) {
-	t.bytes -= t.tree.(grouper[K]).deleteGroup(key)
+	t.bytes -= t.tree.(grouper[K]).DeleteGroup(key)
 }
 
 // GroupBytes returns the weight of the group that key would be in. The table must be a grouped one.
-func (t *Table[K, V]) GroupBytes(key K) int64 { return t.tree.(grouper[K]).groupBytes(key) }
+func (t *Table[K, V]) GroupBytes(key K) int64 { return t.tree.(grouper[K]).GroupBytes(key) }
 
 // A grouper is a [groupedTree]. It is an interface for the reason that [tree] is.
 type grouper[K any] interface {
-	deleteGroup(K) (bytes int64)
-	groupBytes(K) int64
+	DeleteGroup(K) (bytes int64)
+	GroupBytes(K) int64
 }
 
 // A groupedTree has a table for each group that has a row.
@@ -110,7 +110,7 @@ func (t *groupedTree[K, V]) DeleteWhile(from row[K, V], match func(row[K, V]) bo
 	})
 }
 
-func (t *groupedTree[K, V]) deleteGroup(key K) (bytes int64) {
+func (t *groupedTree[K, V]) DeleteGroup(key K) (bytes int64) {
 	g, ok := t.groups.Delete(t.probe(key))
 	if !ok {
 		return 0
@@ -119,7 +119,7 @@ func (t *groupedTree[K, V]) deleteGroup(key K) (bytes int64) {
 	return t.open(g).Bytes()
 }
 
-func (t *groupedTree[K, V]) groupBytes(key K) int64 {
+func (t *groupedTree[K, V]) GroupBytes(key K) int64 {
 	if g, ok := t.groups.Get(t.probe(key)); ok {
 		return t.open(g).Bytes()
 	}

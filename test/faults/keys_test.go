@@ -142,11 +142,12 @@ func (w *keys) put(c *caller, name string, key *busyKey, ifVersion uint64) {
 	value := 1000 * w.values.Add(1)
 	req := keyRequest(name, http.MethodPut, key, ifVersion).with("%d", value)
 	r := call(c, req, func(ctx context.Context, cl *client.Client) (v api.MetaVersion, err error) {
-		if ifVersion == 0 {
+		switch {
+		case ifVersion == 0:
 			v.Version, err = cl.Meta().Put(ctx, key.name, []byte(req.body))
-		} else if value%2000 == 0 { // the same, as a guarded batch
+		case value%2000 == 0: // the same, as a guarded batch
 			v.Version, err = cl.Meta().If(api.Condition{Key: key.name, Version: &ifVersion}).Put(ctx, key.name, []byte(req.body))
-		} else {
+		default:
 			v.Version, err = cl.Meta().Swap(ctx, key.name, []byte(req.body), ifVersion)
 		}
 		return v, err

@@ -39,7 +39,7 @@ func (a Allocation) command(h Host, program string, args ...string) *exec.Cmd {
 func (Allocation) name() string   { return "srun" }
 func (Allocation) maxLogins() int { return 64 }
 
-func (Allocation) explain(exitCode int) (string, bool) {
+func (Allocation) explain(exitCode int) (advice string, refused bool) { //nolint:unparam // ssh can be refused
 	if exitCode == 2 || exitCode == 13 { // the errno of execve
 		return "", false
 	}

@@ -122,7 +122,9 @@ func TestLinesOfOtherLaunchers(t *testing.T) {
 		"--output-filename out p":                "error: nsd lacks --output-filename; --log-dir",
 	} {
 		got := describe(line)
-		if message, fails := strings.CutPrefix(want, "error: "); got != want && !(fails && strings.HasPrefix(got, "error: ") && strings.Contains(got, message)) {
+		message, fails := strings.CutPrefix(want, "error: ")
+		failed := fails && strings.HasPrefix(got, "error: ") && strings.Contains(got, message)
+		if got != want && !failed {
 			t.Errorf("%s:\n got %s\nwant %s", line, got, want)
 		}
 	}

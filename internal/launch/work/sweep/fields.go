@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// FieldsKey, in a job's metadata, says that its tasks write $NSD_RESULT_FILE.
+// FieldsKey is the key in a job's metadata which says that its tasks write $NSD_RESULT_FILE.
 const FieldsKey = "nsd/result-fields"
 
 // Python writes these words for a loss that has diverged, though JSON has no such numbers.
