@@ -50,6 +50,7 @@ var suites = []suite{
 	{"slurm", "How fast does a job start under Slurm?", slurmSuite, false},
 	{"locks", "How often does a lock change hands?", locksSuite, true},
 	{"watches", "What do watchers cost?", watchesSuite, true},
+	{"restart", "How fast does a PyTorch job restart?", restartSuite, false},
 	{"memory", "How much memory?", memorySuite, true},
 	{"pauses", "Does one large request hold up the rest?", pausesSuite, false},
 	{"growth", "What happens as the state grows?", growthSuite, false},

@@ -34,7 +34,7 @@ func (b *bench) measureSweeps(ctx context.Context) error {
 		return key{fmt.Sprintf("%s tasks of /bin/true, %d at once", whole(b.tasks), slots), runner}
 	}
 	b.addTarget(rowOf(1, "nsd"), 0.5, rowOf(1, "GNU parallel"))
-	b.addTarget(rowOf(16, "nsd"), 1.5, rowOf(16, "xargs"))
+	b.addTarget(rowOf(16, "nsd"), 1.4, rowOf(16, "xargs"))
 	return b.withCluster(ctx, b.contenders[0], func(c *cluster) error {
 		for round := range b.rounds {
 			for _, slots := range []int{1, 16} {
