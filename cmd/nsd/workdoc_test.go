@@ -22,7 +22,7 @@ func TestTheSweepThatOpensItsPagePrintsWhatItShows(t *testing.T) {
 		t.Fatal(err)
 	}
 	opening, _, _ := strings.Cut(string(page), "\n## ")
-	steps, dir := prompted.FindAllStringSubmatch(opening, -1), t.TempDir()
+	steps := prompted.FindAllStringSubmatch(opening, -1)
 	if len(steps) == 0 || len(steps) != strings.Count(opening, "\n$ ") {
 		t.Fatalf("found %d commands", len(steps))
 	}
@@ -35,13 +35,8 @@ func TestTheSweepThatOpensItsPagePrintsWhatItShows(t *testing.T) {
 	defer cancel()
 	for _, step := range steps {
 		command, want := step[1], step[2]
-		if name, shown := strings.CutPrefix(command, "cat "); shown {
-			if err := os.WriteFile(filepath.Join(dir, name), []byte(want), 0o600); err != nil {
-				t.Fatal(err)
-			}
-		}
 		shell := exec.CommandContext(ctx, "sh", "-c", command)
-		shell.Env, shell.Dir = env, dir
+		shell.Env, shell.Dir = env, "../../examples"
 		got, err := shell.CombinedOutput()
 		if err != nil || hostAndSeconds.ReplaceAllString(string(got), "$1,") != hostAndSeconds.ReplaceAllString(want, "$1,") {
 			t.Errorf("%s: got %q, want %q (%v)", command, got, want, err)

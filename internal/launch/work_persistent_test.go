@@ -3,7 +3,6 @@ package launch
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,7 +20,7 @@ func persistent(script string) string {
 
 func TestTheManualsPersistentProgram(t *testing.T) {
 	r := newFixture(t, 1)
-	r.write("upper.sh", regexp.MustCompile("#!/bin/sh\nwhile echo ready[^`]*").FindString(read("../../docs/executor.md")))
+	r.write("upper.sh", read("../../examples/upper.sh"))
 	r.start("submit --job j one", "", "zwölf two").exits(0)
 	r.start("work --job j --until-empty --persistent -- sh upper.sh").exits(0)
 	r.equal("the results", r.start("results --job j").exits(0), "ONE\nZWöLF TWO\n")

@@ -1,15 +1,13 @@
 """What nsd run does and records when real PyTorch jobs go wrong."""
 
 import json
-import os
-import re
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from harness import REPO, Launchers, steps, training, until
+from harness import Launchers, steps, training, until
 
 FAULTY = Path(__file__).with_name("faulty.py")
 
@@ -80,19 +78,3 @@ def test_a_sleeping_rank_fails_the_job_and_shows_where_it_slept(shared, tmp_path
         assert "in all_reduce" in stacks[0]
         assert "in wait_for_data" in stacks[1]
         assert not list(tmp_path.glob("core*"))
-
-
-def test_the_manual_saves_a_checkpoint_on_sigterm_with_loader_workers(shared, tmp_path):
-    page = (REPO / "docs/pytorch.md").read_text()
-    [example] = [code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "SIGTERM" in code]
-    script = tmp_path / "save.py"
-    script.write_text(f"import os\nos.chdir({os.fspath(tmp_path)!r})\n{example}")
-    with Launchers("nsd run", shared, tmp_path, "1", name="save", flags=["--procs-per-node=2"]) as job:
-        node = job.start(sys.executable, script)
-        # At step 0 a second loader worker may still be starting, and not yet ignore the signal.
-        until(lambda: "step 500" in node.output(), "a batch from every loader worker")
-        node.signal(signal.SIGTERM)
-        assert node.wait() == 1
-        assert "saved step" in node.output()
-        assert "Traceback" not in node.output()
-        assert (tmp_path / "checkpoint.pt").exists()

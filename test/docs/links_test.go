@@ -1,4 +1,4 @@
-// Package docs_test checks the links of the README and the manual.
+// Package docs_test checks the links of the README and the manual, and what they quote from the examples.
 package docs_test
 
 import (

@@ -178,15 +178,11 @@ func (f *fixture) leavesNothing(nodes ...string) {
 	}
 }
 
-// manualScript returns the batch script of the manual that has this job name.
-func (f *fixture) manualScript(name string) string {
+// example returns a batch script of the manual.
+func (f *fixture) example(name string) string {
 	f.Helper()
-	page, err := os.ReadFile("../../docs/slurm.md")
+	script, err := os.ReadFile("../../examples/" + name)
 	f.check(err)
-	script := regexp.MustCompile("#!/bin/sh\n#SBATCH --job-name=" + name + " [^`]*").Find(page)
-	if script == nil {
-		f.Fatalf("the manual has no script for the job %s", name)
-	}
 	return string(script)
 }
 

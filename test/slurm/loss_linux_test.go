@@ -10,7 +10,7 @@ func train(f *fixture) job {
 	f.use("torch/bin/python")
 	f.copy("testdata/train.py")
 	f.write("go-1", "")
-	j := f.submit("--gpus-per-node=1", f.manualScript("train"))
+	j := f.submit("--gpus-per-node=1", f.example("train.sbatch"))
 	f.awaitLines("steps", 1)
 	return j
 }

@@ -70,8 +70,8 @@ func TestLightningTakesItsRanksFromNsd(t *testing.T) {
 
 func TestTheManualsMPIScript(t *testing.T) {
 	f := newFixture(t, "linuxproc")
-	f.useMPICH("ocean")
-	got := f.submit("", f.manualScript("ocean")).ends("COMPLETED").output()
+	f.useMPICH("hello")
+	got := f.submit("", f.example("hello.sbatch")).ends("COMPLETED").output()
 	f.equal("the ranks", fmt.Sprint(strings.Count(got, " of 8: sum 28, app 0, 2 on this node\n"), strings.Count(got, "\n")), "8 8")
 	f.equal("the state folders", f.sh("find . -name 'nsd-*'"), "")
 

@@ -22,7 +22,7 @@ echo $(($1 * $1))
 func TestASweepGoesOnThroughEveryKindOfStop(t *testing.T) {
 	f := newFixture(t, "linuxproc")
 	f.write("trial", trial)
-	f.sh("(echo lr; seq 1000) >params.csv; nsd submit --state-dir sweep --job lr --csv params.csv")
+	f.sh("(echo lr,model; seq -f %g,vit 1000) >params.csv; nsd submit --state-dir sweep --job lr --csv params.csv")
 	done := 0
 	hasResults := func() {
 		f.Helper()
@@ -44,7 +44,7 @@ func TestASweepGoesOnThroughEveryKindOfStop(t *testing.T) {
 			return strings.Contains(f.sh("nsd queue status lr --json --state-dir sweep"), fmt.Sprintf(`"done":%d,`, done))
 		})
 	}
-	script := f.manualScript("lr")
+	script := f.example("sweep.sbatch")
 	if runsAll() {
 		allowMore()
 		f.submit("--time=1", script).ends("TIMEOUT")
