@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ func (r record) errorf(format string, args ...any) error {
 var separatorLine = regexp.MustCompile(`^sep=([` + separators + `])\r?\n`)
 
 // split returns the rows that are not empty, all of one length. The separator is the one
-// that the header has. If that has several, the rows must settle it.
+// that the header has. If that has several, only one may fit the rows.
 func split(text string) (found []record, failure error) {
 	if m := separatorLine.FindStringSubmatch(text); m != nil {
 		return splitAt(text[len(m[0])-1:], rune(m[1][0]))
@@ -44,12 +45,12 @@ func split(text string) (found []record, failure error) {
 			continue
 		}
 		switch records, err := splitAt(text, separator); {
-		case err == nil && found != nil:
+		case err != nil:
+			failure = cmp.Or(failure, err)
+		case found != nil:
 			return nil, header.errorf("more than one of comma, semicolon and tab could be the separator; put the names in quotes")
-		case err == nil:
+		default:
 			found = records
-		case failure == nil:
-			failure = err
 		}
 	}
 	switch {
@@ -58,11 +59,7 @@ func split(text string) (found []record, failure error) {
 	case failure != nil:
 		return nil, failure
 	}
-	records, err := splitAt(text, noSeparator)
-	if err == nil && len(records) > 0 {
-		err = checkNoTitle(text, records[0])
-	}
-	return records, err
+	return splitAt(text, noSeparator)
 }
 
 // splitAt reads quotes as CSV has them. But most programs that write tabs, or one value a line, quote
@@ -123,34 +120,6 @@ func lengthError(header, row record, isFirst bool) error {
 		advice = fmt.Sprintf(removeTitle, header.line) + advice
 	}
 	return row.errorf("the row has %s, but the header on line %d has %d; %s", fields, header.line, len(header.fields), advice)
-}
-
-var likeAName = regexp.MustCompile(`^\s*[\pL_]`)
-
-// checkNoTitle refuses a table of one column that may be a wider one below a title: its first row with a
-// separator reads as names. CSV leaves a semicolon unquoted, so for that it also takes a number further down.
-func checkNoTitle(text string, header record) error {
-	for _, separator := range separators {
-		var names record
-		for reader := newReader(text, separator); ; {
-			r, err := next(reader)
-			if errors.Is(err, io.EOF) {
-				break
-			} else if r.fields = slices.DeleteFunc(r.fields, isBlank); err != nil || len(r.fields) < 2 {
-				continue
-			}
-			if names.fields == nil {
-				if names = r; slices.ContainsFunc(r.fields, func(f string) bool { return !likeAName.MatchString(f) }) {
-					break
-				}
-			}
-			if separator != ';' || slices.ContainsFunc(r.fields, number.MatchString) {
-				return names.errorf("the row has %d fields, but the header on line %d has 1; "+removeTitle+
-					"put such values in quotes", len(names.fields), header.line, header.line)
-			}
-		}
-	}
-	return nil
 }
 
 func newReader(text string, separator rune) *csv.Reader {

@@ -51,6 +51,8 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		"one column of lists": {"layers\n64;64\n8,8,8\n", `{"layers":"64;64"} {"layers":"8,8,8"}`},
 		"one column of JSON":  {"c\n{\"a\":1,\"b\":2}\n", `{"c":"{\"a\":1,\"b\":2}"}`},
 		"an apostrophe":       {"a,b\n'--amp,1\n", `{"a":"'--amp","b":"1"}`},
+		"a word for no value": {"depth\nNone\n5\n", `{"depth":"None"} {"depth":"5"}`},
+		"a word further down": {"gamma\n1\nscale\n2\n", `{"gamma":"1"} {"gamma":"scale"} {"gamma":"2"}`},
 		"no rows":             {"a,b\n", ``},
 		"nothing":             {",\n", ``},
 	} {
@@ -72,6 +74,10 @@ func TestABadTableNamesTheLineAndTheCause(t *testing.T) {
 		{"My sweep\n\"model\";\"lr\"\na;1\n", 2, "if line 1 is a title"},
 		{"My sweep, March\nmodel\tlr\na\t1\n", 2, "if line 1 is a title"},
 		{"My sweep,,\nmodel,lr,seed\na,1,2\n", 1, "if this line is a title"},
+		{"My sweep\nlr\n0.1\n0.01\n", 2, "if line 1 is a title"},
+		{"My sweep;;\r\n;;\r\nlr;;\r\n0,1;;\r\n", 3, "if line 1 is a title"},
+		{"model,time\n,(s)\na,10\nb,\n", 2, "if it gives units"},
+		{"model\ttime\tsize\nname\ts\tGB\na\t10\t1.5\n", 2, "if it gives units"},
 		{",model\n0,a\n", 1, "index=False"},
 		{"\na,b, a\n1,2,3\n", 2, `columns 1 and 3 are both named "a"`},
 		{"a,b\n\"1\n\",2\n3\n", 4, "has 1 field, but the header on line 1 has 2"},
@@ -105,6 +111,8 @@ func TestWhatMayBeAMistakeIsPointedOut(t *testing.T) {
 		"model,n\na,1\nTotal,1\n":     "even line 3",
 		"| model | lr |\n| a | 1 |\n": "line 1 names one column",
 		"model  lr\na      1\n":       "line 1 names one column",
+		"model,batch\na,full\nb,32\n": `not for units, though it has "full"`,
+		"Runs\n\nmodel\nvit\n":        "an empty line follows",
 		"Runs\na;b\n":                 "not for a title",
 	} {
 		if table, err := parseTable(content); len(table.Warnings) != 1 || !strings.Contains(table.Warnings[0], want) {

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -75,7 +76,7 @@ func parseTable(text string) (table Table, err error) {
 		}
 	}
 	kept, err := namedColumns(header, rows)
-	if err != nil {
+	if err = cmp.Or(err, checkNoTitle(text, header), checkFirstRow(header, rows)); err != nil {
 		return table, err
 	}
 	pick := func(r record) (fields []string) {
@@ -160,39 +161,4 @@ func namedColumns(header record, rows []record) (kept []int, _ error) {
 		}
 	}
 	return kept, nil
-}
-
-var (
-	otherSeparator = regexp.MustCompile(`\||  `)
-	commentOrTotal = regexp.MustCompile(`^ *(#|(?i:total):? *$)`)
-)
-
-func warnings(header record, rows []record) (warnings []string) {
-	if i := slices.IndexFunc(header.fields, number.MatchString); i >= 0 {
-		warnings = append(warnings, fmt.Sprintf("line %d is taken for the header, though it has the number %.80s", header.line, header.fields[i]))
-	}
-	if len(header.fields) == 1 && otherSeparator.MatchString(strings.TrimSpace(header.fields[0])) {
-		warnings = append(warnings, fmt.Sprintf("line %d names one column, as only commas, semicolons and tabs separate them", header.line))
-	}
-	if i := slices.IndexFunc(rows, func(r record) bool { return commentOrTotal.MatchString(r.fields[0]) }); i >= 0 {
-		warnings = append(warnings, fmt.Sprintf("every row is a task, even line %d, which starts with %.80q", rows[i].line, rows[i].fields[0]))
-	}
-	warnOfFirst := func(what string, is func(field string) bool) {
-		for _, row := range rows {
-			if i := slices.IndexFunc(row.fields, is); i >= 0 {
-				warnings = append(warnings, fmt.Sprintf("%s; the first such is %.80q on line %d", what, row.fields[i], row.line))
-				return
-			}
-		}
-	}
-	if len(header.fields) == 1 {
-		warnOfFirst(fmt.Sprintf("line %d is taken for the header of one column, not for a title, so a semicolon is part of a value", header.line),
-			func(f string) bool { return strings.Contains(f, ";") })
-	}
-	if !isResults(header.fields) {
-		warnOfFirst("spaces at either end of a value are part of it", func(f string) bool { return f != strings.TrimSpace(f) })
-		warnOfFirst("a ' in front of a value is part of it, unless the table has the columns task, state and attempts of nsd results",
-			func(f string) bool { return f != unguard(f) })
-	}
-	return warnings
 }
