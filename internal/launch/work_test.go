@@ -128,6 +128,16 @@ func TestPayloadsStayData(t *testing.T) {
 	}
 }
 
+func TestAPayloadInsideAScriptIsNotRun(t *testing.T) {
+	r := newFixture(t, 1)
+	r.start("submit --job j --max-attempts 1 --", "0.1", "$(echo ran)").exits(0)
+	w := r.start("work --job j --until-empty -- sh -c", "echo {}")
+	w.exits(0)
+	w.says("task 1 failed .* inside the script of sh -c")
+	r.equal("the result of a plain word", string(r.task(0).Result), "0.1\n")
+	r.equal("the state of the other", r.task(1).State, api.Dead)
+}
+
 func TestFailedAttemptsSayWhy(t *testing.T) {
 	r := newFixture(t, 1)
 	cases := [][2]string{

@@ -22,7 +22,11 @@ func (w *worker) argsFor(ctx context.Context, payload []byte) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	replacer := strings.NewReplacer(append(pairs, placeholders(string(payload))...)...)
+	pairs = append(pairs, placeholders(string(payload))...)
+	if err := checkScripts(w.Args, pairs); err != nil {
+		return nil, err
+	}
+	replacer := strings.NewReplacer(pairs...)
 	args := make([]string, len(w.Args))
 	for i, arg := range w.Args {
 		if args[i] = replacer.Replace(arg); strings.Contains(args[i], "\x00") {
