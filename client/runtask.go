@@ -43,7 +43,7 @@ func (l *workerLoop) runTask(ctx context.Context, p placed, a api.Attempt, ahead
 	s, placement, began := p.slots[0], p.placement(), time.Now()
 	made, failure := l.attempt(wanted, placement, a)
 	var tookMs *int64
-	if l.sendsSizes.Load() {
+	if l.hasSizes.Load() {
 		tookMs = new(cmp.Or(made.Took, time.Since(began)).Milliseconds())
 	}
 	stopped := wanted.Err() != nil

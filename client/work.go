@@ -142,8 +142,8 @@ type worker struct {
 	gotTask         context.CancelFunc
 	began           time.Time
 	succeeded       atomic.Bool // in any task
-	// sendsSizes says that the cluster has given tasks to a claim with a capacity, so it takes took_ms too.
-	sendsSizes atomic.Bool
+	hasSizes        atomic.Bool // the cluster is at sizesFormat
+	formatChecked   time.Time   // by the one claim that is open
 }
 
 // outcome is the result of a worker that has stopped accepting tasks.

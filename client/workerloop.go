@@ -2,7 +2,7 @@ package client
 
 import (
 	"context"
-	"errors"
+	"net/http"
 	"time"
 
 	"github.com/nsd/nsd/api"
@@ -10,6 +10,9 @@ import (
 
 // noRoomPause is how soon a worker that has no room for the next task asks again, as another may have taken it.
 const noRoomPause = 500 * time.Millisecond
+
+// From sizesFormat on, a cluster takes a worker's capacity and the times that it measures.
+const sizesFormat, formatPause = 3, time.Second
 
 // A workerLoop is the work of one incarnation. One goroutine owns its state, and keeps
 // at most one claim open for all slots.
@@ -165,7 +168,7 @@ func (l *workerLoop) claim(ctx context.Context, op api.ClaimTasks) {
 	}
 	claim, err := call(ctx, l.session, func(ctx context.Context) (api.Claim, error) {
 		return untilStored(ctx, l.client, "no task can start until there is space: %w", func(ctx context.Context) (api.Claim, error) {
-			return l.claimAtAnyFormat(ctx, op, wait)
+			return l.sendClaim(ctx, op, wait)
 		})
 	})
 	switch {
@@ -179,23 +182,33 @@ func (l *workerLoop) claim(ctx context.Context, op api.ClaimTasks) {
 	l.claimed <- claimed{op, claim.Tasks, claim.NoRoom, time.Since(began)}
 }
 
-// claimAtAnyFormat leaves out the sizes if the cluster refuses them. It tries them each time,
-// as the cluster may be upgraded while the worker runs.
-func (w *worker) claimAtAnyFormat(ctx context.Context, op api.ClaimTasks, wait time.Duration) (api.Claim, error) {
-	claim, err := w.client.Claim(ctx, op, Wait(wait))
-	if len(claim.Tasks) > 0 {
-		w.sendsSizes.Store(true)
+// sendClaim gives the worker's sizes if the cluster has them, as a task that needs them may come at any time.
+func (w *worker) sendClaim(ctx context.Context, op api.ClaimTasks, wait time.Duration) (api.Claim, error) {
+	if err := w.checkFormat(ctx); err != nil {
+		return api.Claim{}, err
 	}
-	if !errors.Is(err, api.Conflict) {
-		return claim, err
-	}
-	if w.Devices != nil && !op.Ahead {
-		if op.Max = new(min(*op.Max, op.Free.GPUs)); *op.Max == 0 {
-			return api.Claim{NoRoom: true}, nil
+	if !w.hasSizes.Load() {
+		if w.Devices != nil && !op.Ahead {
+			if op.Max = new(min(*op.Max, op.Free.GPUs)); *op.Max == 0 {
+				return api.Claim{NoRoom: true}, nil
+			}
 		}
+		op.Capacity, op.Free = nil, nil
 	}
-	op.Capacity, op.Free = nil, nil
 	return w.client.Claim(ctx, op, Wait(wait))
+}
+
+// checkFormat asks now and then until the cluster has sizes, as it may be upgraded while the worker runs.
+func (w *worker) checkFormat(ctx context.Context) error {
+	if w.hasSizes.Load() || time.Since(w.formatChecked) < formatPause {
+		return nil
+	}
+	status, err := fetch[api.Status](ctx, w.client, request{method: http.MethodGet, path: statusPath})
+	if err == nil {
+		w.formatChecked = time.Now()
+		w.hasSizes.Store(status.Format >= sizesFormat)
+	}
+	return err
 }
 
 func (l *workerLoop) accept(ctx context.Context, c claimed) {

@@ -95,3 +95,41 @@ func TestAFinishingWorkerHandsBackWhatItsLastClaimGets(t *testing.T) {
 	})
 	equal(t, "error", err, nil)
 }
+
+func TestAWorkerSendsNothingThatItsClusterWouldRefuse(t *testing.T) {
+	t.Parallel()
+	const claimPath = "/v1/jobs/0/tasks/claim"
+	m := newCluster(t, 1)
+	m.servePool()
+	m.status.Format = sizesFormat - 1
+	server, reports := m.servers[0], make(chan string)
+	var next atomic.Uint64
+	server.on(claimPath, func(w http.ResponseWriter, _ *http.Request) {
+		server.on("/v1/batch", func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			select {
+			case reports <- string(body):
+			case <-t.Context().Done():
+			}
+			reply(w, map[string]any{"results": make([]struct{}, len(received{body: string(body)}.ops()))})
+		})
+		reply(w, api.Claim{Tasks: []api.Attempt{{Task: next.Add(1), Attempt: 1}}})
+	})
+	c := server.client(t, ample)
+	go func() {
+		_ = c.Work(t.Context(), WorkConfig{ID: "m"}, func(context.Context, int, api.Attempt) ([]byte, error) { return nil, nil })
+	}()
+	equal(t, "a time in the first report", strings.Contains(<-reports, "took_ms"), false)
+	equal(t, "sizes in the first claim", strings.Contains(m.requests(claimPath)[0].body, "capacity"), false)
+
+	m.mu.Lock()
+	m.status.Format = sizesFormat
+	m.mu.Unlock()
+	for !strings.Contains(<-reports, "took_ms") {
+		retry.Sleep(t.Context(), formatPause/20)
+	}
+	<-reports
+	<-reports // of a task that was claimed since
+	claims := m.requests(claimPath)
+	equal(t, "sizes after the upgrade", strings.Contains(claims[len(claims)-1].body, "capacity"), true)
+}

@@ -3,6 +3,7 @@ import hashlib
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from harness import until
@@ -26,6 +27,24 @@ def test_a_sweep_from_submit_to_results(client):
     assert "SystemExit: 3" in exited["message"]
     assert "give bytes" in text["message"]
     assert job.info()["alive"] == 0
+
+
+@pytest.mark.parametrize(("format", "timed"), [(2, False), (3, True)])
+def test_a_report_has_its_time_only_if_the_cluster_takes_that(client, monkeypatch, format, timed):
+    call, reports = client._cluster.call, []
+
+    def spy(request):
+        if request.path == "/status":
+            return SimpleNamespace(json=lambda: {"format": format})
+        if request.path.endswith("/complete"):
+            reports.append(b"took_ms" in request.content())
+        return call(request)
+
+    monkeypatch.setattr(client._cluster, "call", spy)
+    job = client.create_job()
+    job.submit([b"a"])
+    job.work(bytes.upper, until_empty=True)
+    assert reports == [timed]
 
 
 def test_a_worker_ends_when_nothing_is_left_for_it(client):

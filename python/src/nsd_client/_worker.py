@@ -13,7 +13,7 @@ from typing import Any
 from ._cluster import WAIT_SLICE, Cluster, Request, log
 from ._member import Member
 from ._tasks import encode
-from .errors import Conflict, Error, Fenced, NoSpace, OutcomeUnknown, Unauthorized, Unavailable
+from .errors import Error, Fenced, NoSpace, OutcomeUnknown, Unauthorized, Unavailable
 
 _MAX_MESSAGE_BYTES = 16 << 10
 _WARN_EVERY = 60.0
@@ -23,6 +23,8 @@ _HEAD_START = 1.0
 # From this many failures in a row, a slot rests while other tasks succeed.
 _SUSPECT_AFTER = 5
 _FIRST_REST, _LONGEST_REST = 0.1, 5.0
+# From this format on, a cluster takes the times that a worker measures.
+_TIMES_FORMAT, _FORMAT_PAUSE = 3, 1.0
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Worker:
         self._cluster, self._path, self._member, self._function = cluster, path, member, function
         self._began = time.monotonic()
         self._had_task = self._succeeded = self._emptied = False
+        self._format, self._format_checked = 0, -math.inf
         self._warned_at: dict[str, float] = {}
         self._claiming = threading.Lock()
         self._stopping = threading.Event()  # it is to claim no more
@@ -89,6 +92,7 @@ class Worker:
         """Return an attempt that the worker now holds, or None once it is stopping."""
         with self._claiming:
             while not self._stopping.is_set():
+                self._check_format()
                 with self._changed:
                     body = {"member": self._member.id, "incarnation": self._member.incarnation}
                     body |= {"holding": list(self._held), "skip_failed": True}
@@ -103,6 +107,12 @@ class Worker:
                         self._held.append(reply["tasks"][0]["task"])
                         return dict(reply["tasks"][0])
         return None
+
+    def _check_format(self) -> None:
+        """Ask now and then, as the cluster may be upgraded while the worker runs."""
+        if self._format < _TIMES_FORMAT and time.monotonic() - self._format_checked > _FORMAT_PAUSE:
+            self._format = self._call(Request("GET", "/status")).get("format", 0)
+            self._format_checked = time.monotonic()
 
     @contextlib.contextmanager
     def _holding(self, task: int) -> Iterator[None]:
@@ -125,16 +135,12 @@ class Worker:
             trace = traceback.format_exc()
             log.warning("nsd: task %d failed in attempt %d:\n%s", attempt["task"], attempt["attempt"], trace)
             outcome, body = "fail", {"message": _shortened(trace)}
-        took_ms = round((time.monotonic() - began) * 1000)
+        took_ms = round((time.monotonic() - began) * 1000) if self._format >= _TIMES_FORMAT else None
         if not self._succeeded:
             self._stopping.wait(self._began + _HEAD_START - time.monotonic())
         path = f"{self._path}/tasks/{attempt['task']}/{outcome}"
         with contextlib.suppress(Fenced):  # the attempt is over; if the member is, the next claim says so
-            report = {**body, "attempt": attempt["attempt"]}
-            try:
-                self._call(Request("POST", path, {**report, "took_ms": took_ms}))
-            except Conflict:  # the cluster is not upgraded yet
-                self._call(Request("POST", path, report))
+            self._call(Request("POST", path, {**body, "attempt": attempt["attempt"], "took_ms": took_ms}))
         return outcome == "complete"
 
     def _rest_if_broken(self, streak: _Streak) -> None:
