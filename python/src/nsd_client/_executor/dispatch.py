@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any, TypeVar
 
-from .._cluster import log
+from .._cluster import Request, log
 from .._server import to_error
 from ..errors import Error, NoSpace, NotFound, OutcomeUnknown, Unavailable
 from . import pickles
@@ -27,7 +27,11 @@ _T = TypeVar("_T")
 _WAITING = 256
 _BATCH_OPS, _BATCH_BYTES = 1000, 600_000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
+# A wait at the server ends with the call, but a new call cannot end it. So only a short pause is spent there.
+_PAUSE_AT_SERVER = 0.02
 _CHECK_EVERY = 1.0
+# Delivered tasks are freed so many at once, or at the next check, as the next call waits for that write.
+_FREE_FROM = 32
 
 
 class CallFailed(RuntimeError):
@@ -65,6 +69,7 @@ class Dispatcher:
         # A name lets a task be sent again, when the reply was lost.
         self._names = map(f"{secrets.token_hex(6)}-{{}}".format, itertools.count())
         self._ended: deque[float] = deque()  # when, in the last second
+        self._delivered: list[int] = []  # the tasks that are yet to be freed
         self._checked_at = time.monotonic()
         self._wake = threading.Event()
         # Whoever takes a call out of _unsent or _sent gives it its outcome, with no lock held.
@@ -178,16 +183,29 @@ class Dispatcher:
             self._wake.clear()
             with self._lock:
                 if self._closing and not self._unsent and not self._sent:
-                    return
+                    break
             self._workers.check()
-            progress = bool(self._unsent or self._sent) and self._step()
+            progress = bool(self._unsent or self._sent or self._delivered) and self._step()
             pause = _FIRST_PAUSE if progress else min(1.5 * pause, _LONGEST_PAUSE)
-            self._wake.wait(pause)
+            self._pause(pause)
+        if not self._failure:
+            self._free()
+
+    def _pause(self, seconds: float) -> None:
+        with self._lock:
+            lone = next(iter(self._sent)) if len(self._sent) == 1 and not self._unsent else None
+        if lone is not None and seconds < _PAUSE_AT_SERVER:
+            with contextlib.suppress(Error):  # the next step meets it again
+                self._cluster.call(Request("GET", f"{self._path}/tasks/{lone}", wait=seconds, timeout=0))
+                return
+        self._wake.wait(seconds)
 
     def _step(self) -> bool:
         queue = self._ask(lambda: self._cluster.json("GET", self._path + "/queue"))
         if time.monotonic() - self._checked_at > _CHECK_EVERY:
-            self._check_job(sum(queue[state] for state in ("pending", "running", "done", "dead")))
+            self._check_job(
+                sum(queue[state] for state in ("pending", "running", "done", "dead")) - self._free()
+            )
             with self._lock:
                 unwanted, self._unwanted = self._unwanted, []
             self.withdraw(unwanted)
@@ -224,7 +242,7 @@ class Dispatcher:
             try:
                 reply = self._ask(lambda: self._cluster.json("POST", self._path + "/tasks", {"tasks": tasks}))
             except NoSpace as e:
-                if not self._sent:
+                if not self._sent and not self._delivered:
                     raise
                 log.debug("nsd: calls wait until others have freed their space: %s", e)
                 return 0
@@ -250,8 +268,15 @@ class Dispatcher:
                 self._release(call)
                 _deliver(call, task)
         self._ended.extend([time.monotonic()] * len(tasks))
-        self._ask(lambda: list(self._delete([task["task"] for task in tasks])))
+        self._delivered += (task["task"] for task in tasks)
+        if len(self._delivered) >= _FREE_FROM:
+            self._free()
         return len(tasks)
+
+    def _free(self) -> int:
+        self._ask(lambda: list(self._delete(self._delivered)))
+        freed, self._delivered = len(self._delivered), []
+        return freed
 
     def _check_job(self, tasks_in_queue: int) -> None:
         """Notice what a user has done to the job, since its calls would never end."""
@@ -271,7 +296,7 @@ class Dispatcher:
     def _abandon(self) -> None:
         """End the calls that a failure leaves. Removing a task stops it."""
         with self._moving, self._lock:
-            tasks, calls = list(self._sent), [*self._sent.values(), *self._unsent]
+            tasks, calls = [*self._sent, *self._delivered], [*self._sent.values(), *self._unsent]
             self._sent, self._unsent = {}, {}
         for call in calls:
             call.set_exception(self._failure)
