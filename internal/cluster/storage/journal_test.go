@@ -61,7 +61,7 @@ func (r *crashRun) delete(from, to uint64) error {
 func (r *crashRun) change() error {
 	first, last := r.acknowledged.bounds()
 	some := first + r.script.Uint64N(last-first+1)
-	switch r.script.IntN(12) {
+	switch r.script.IntN(14) {
 	case 0, 1:
 		return r.delete(max(some, last-min(last, 2)), last)
 	case 2:
@@ -70,6 +70,8 @@ func (r *crashRun) change() error {
 		return r.append(last+1, 1, 5000)
 	case 4: // out of order, as after a snapshot
 		return r.append(max(first, 2)-1, 1, 10)
+	case 5: // after a gap, as for a snapshot that is ahead of the log
+		return r.append(last+2, 1, 10)
 	}
 	return r.append(last+1, 1+r.script.IntN(2), r.script.IntN(1500))
 }
@@ -89,7 +91,7 @@ func (r *crashRun) live(steps, changes int) (err error) {
 	for range changes {
 		r.attempted = maps.Clone(r.acknowledged)
 		if err := r.change(); err != nil {
-			return err
+			return cmp.Or(r.checkStopped(), err)
 		}
 		r.acknowledged = r.attempted
 		if _, err := r.check(r.journal); err != nil {
@@ -97,6 +99,19 @@ func (r *crashRun) live(steps, changes int) (err error) {
 		}
 	}
 	r.attempted = r.acknowledged
+	return nil
+}
+
+// checkStopped takes the crash for an error of a disk that then works again. No append may
+// follow that, since a sync that succeeds says nothing of what the failed one has dropped.
+func (r *crashRun) checkStopped() error {
+	if r.disk.crashedIn == "delete" { // which leaves the journal alone
+		return nil
+	}
+	r.disk.stepsLeft = math.MaxInt
+	if _, last := r.acknowledged.bounds(); r.journal.StoreLogs([]*raft.Log{{Index: last + 1}}) == nil {
+		return fmt.Errorf("an append was acknowledged after a failed %s", r.disk.crashedIn)
+	}
 	return nil
 }
 

@@ -17,7 +17,7 @@ func (s *Store) loadJournal() error {
 	if err != nil {
 		return err
 	}
-	contents, err := os.ReadFile(s.path(journalName))
+	file, err := os.Open(s.path(journalName))
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && lap == 0:
 		return nil
@@ -26,10 +26,16 @@ func (s *Store) loadJournal() error {
 	case err != nil:
 		return err
 	}
-	if err := s.journal.load(contents, lap); err != nil || len(contents) == journalSectors*sectorBytes {
+	defer file.Close()
+	const size = journalSectors * sectorBytes
+	contents, err := io.ReadAll(io.LimitReader(file, size+1)) // damage may have made it any size
+	if err != nil {
 		return err
 	}
-	return journalDamage("it has %d bytes, not %d", len(contents), journalSectors*sectorBytes)
+	if err := s.journal.load(contents, lap); err != nil || len(contents) == size {
+		return err
+	}
+	return journalDamage("its size is not %d bytes", size)
 }
 
 // startJournal has appends go to the journal from now on, if the folder's format allows.

@@ -77,6 +77,7 @@ func TestADamagedJournalStopsAServerAndCanBeLeftOut(t *testing.T) {
 		"missing":          {func([]byte) []byte { return nil }, 4},
 		"empty":            {func(b []byte) []byte { return b[:0] }, 4},
 		"cut off":          {func(b []byte) []byte { return b[:block] }, 6},
+		"too long":         {func(b []byte) []byte { return append(b, b...) }, 7},
 		"a bit at its end": {func(b []byte) []byte { b[block+30] ^= 1; return b }, 6},
 		"a lost write":     {func(b []byte) []byte { copy(b, emptyJournal(blockSectors)); return b }, 4},
 		"of a later time":  {func(b []byte) []byte { copy(b, encodeAppend(2, 0, []byte{1})); return b }, 4},
