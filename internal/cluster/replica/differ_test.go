@@ -85,7 +85,7 @@ func TestAServerThatComesBackComparesHashes(t *testing.T) {
 	odd.wipe()
 	start(odd)
 	whole(leader, odd, returning)
-	if returning.compareHashes(); returning.differs.Load() {
+	if returning.comparer.compare(t.Context()); returning.comparer.differs.Load() {
 		t.Error("it still finds a difference after the repair")
 	}
 }

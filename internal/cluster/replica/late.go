@@ -25,12 +25,12 @@ func (t *transport) receive(rpc raft.RPC) {
 	case *raft.RequestVoteRequest:
 		t.admitCandidate(&req.RPCHeader, position{req.LastLogTerm, req.LastLogIndex})
 	case *raft.InstallSnapshotRequest:
-		t.r.checkSnapshot(req)
+		t.r.agreement.checkSnapshot(t.r.ctx, req)
 		t.receiveSnapshot(rpc, req)
 		return
 	case *raft.AppendEntriesRequest:
 		t.r.failover.silence.hear(req.Term, time.Now())
-		t.r.checkAgreement(req.RPCHeader, req.Term, req.Entries...)
+		t.r.agreement.checkEntries(t.r.ctx, req.RPCHeader, req.Term, req.Entries...)
 		// After a snapshot Raft would store the log's first entries again, and go
 		// back to the servers that they list.
 		if n := len(req.Entries); n > 0 && req.Entries[n-1].Index <= t.r.raft.AppliedIndex() {

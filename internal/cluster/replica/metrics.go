@@ -72,7 +72,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge(hasLeaderDesc, oneIf(v.hasLeader()))
 	gauge(isLeaderDesc, oneIf(v.lead != nil))
-	gauge(differDesc, oneIf(r.differs.Load()))
+	gauge(differDesc, oneIf(r.comparer.differs.Load()))
 	gauge(serversDesc, float64(len(r.servers())))
 	gauge(termDesc, float64(v.term))
 	gauge(appliedDesc, float64(now.Index))

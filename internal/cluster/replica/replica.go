@@ -77,13 +77,13 @@ type Replica struct {
 	applier *applier
 	raft    *raft.Raft
 
-	joiner   *joiner
-	failover *failover
+	joiner    *joiner
+	failover  *failover
+	agreement *agreement
+	comparer  *comparer
 
 	view    atomic.Pointer[view]
 	cutOff  cutOff
-	resumed uint64      // the last entry that was applied before Raft knew of a commit
-	differs atomic.Bool // the hashes did, when this server last compared them
 	leaving atomic.Bool
 	// entryBytes is the mean size of the entries between the last two snapshots.
 	entryBytes atomic.Int64
@@ -143,7 +143,7 @@ func Start(cfg Config) (*Replica, error) {
 		}
 	})
 	r.running.Go(func() { r.joiner.seek(r.ctx) })
-	r.running.Go(func() { r.keepComparing(cameBack) })
+	r.running.Go(func() { r.comparer.run(r.ctx, cameBack) })
 	r.running.Go(r.compact)
 	r.running.Go(r.saveCommitIndex)
 	return r, nil
@@ -186,7 +186,10 @@ func (r *Replica) open() (err error) {
 	if err := r.checkAlone(); err != nil {
 		return err
 	}
-	return r.resume()
+	r.comparer = &comparer{replica: r, log: r.log}
+	r.agreement = &agreement{replica: r, raft: r.raft, machine: r.machine, net: r.net, dir: r.cfg.DataDir, refuse: r.store.Refuse}
+	r.agreement.resumed, err = r.applier.resume(r.store)
+	return err
 }
 
 func (r *Replica) startRaft() (err error) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/nsd/nsd/internal/cluster/storage"
 	"github.com/nsd/nsd/internal/table/record"
 )
 
@@ -14,26 +15,27 @@ import (
 // from what it held, so it notes now and then how far it had come.
 const saveCommitGap = 2 * time.Second
 
-// resume applies the log up to the saved commit index. Raft will offer those entries again.
-func (r *Replica) resume() error {
-	committed, err := r.store.CommitIndex()
+// resume applies the log up to the saved commit index, and returns the last that it read.
+// Raft will offer those entries again.
+func (a *applier) resume(store *storage.Store) (resumed uint64, _ error) {
+	committed, err := store.CommitIndex()
 	if err != nil {
-		return err
+		return 0, err
 	}
-	first, err := r.store.Log.FirstIndex()
-	for index := max(r.machine.Index()+1, first); err == nil && index <= committed; index++ {
+	first, err := store.Log.FirstIndex()
+	for index := max(a.r.machine.Index()+1, first); err == nil && index <= committed; index++ {
 		var entry raft.Log
-		switch err = r.store.Log.GetLog(index, &entry); {
+		switch err = store.Log.GetLog(index, &entry); {
 		case err != nil:
-			return r.store.Explain("read the log", fmt.Errorf("it is %w: entry %d is missing", record.ErrDamaged, index))
+			return 0, store.Explain("read the log", fmt.Errorf("it is %w: entry %d is missing", record.ErrDamaged, index))
 		case entry.Type == raft.LogCommand:
-			r.applier.apply(&entry)
+			a.apply(&entry)
 		case entry.Type == raft.LogConfiguration:
-			r.applier.StoreConfiguration(index, raft.Configuration{})
+			a.StoreConfiguration(index, raft.Configuration{})
 		}
-		r.resumed = index
+		resumed = index
 	}
-	return err
+	return resumed, err
 }
 
 // saveCommitIndex saves the applied index while the server runs, and when it is closed.

@@ -86,7 +86,7 @@ func (s *simulation) putBackOldCopies() {
 	witness.start()
 	p := witness.process.Load()
 	s.violation(eventually(time.Minute, time.Second, func() error {
-		if p.Err() != nil || p.differs.Load() {
+		if p.Err() != nil || p.comparer.differs.Load() {
 			s.counts.add("slips", "found to differ")
 		} else if v, err := p.Verify(s.ctx); err != nil || !v.Equal {
 			return cmp.Or(err, fmt.Errorf("the servers differ, and none has found out: %+v", v))
