@@ -21,9 +21,6 @@ type applier struct {
 	r           *Replica
 	checkpoints checkpoints
 	terms       termStarts
-	logBytes    atomic.Int64  // applied since the last snapshot
-	restored    atomic.Uint64 // the index of the last snapshot that was restored
-	grew        chan struct{} // wakes compact
 	// listed says that a committed configuration has had this server, if only with no
 	// vote. The latest one proves nothing, as an election may overrule it.
 	listed atomic.Bool
@@ -35,17 +32,13 @@ type applied struct {
 	outcomes []fsm.Outcome
 }
 
-func newApplier(r *Replica) *applier { return &applier{r: r, grew: make(chan struct{}, 1)} }
-
 func (a *applier) Apply(entry *raft.Log) any {
 	response := a.apply(entry)
 	if response == nil {
 		return nil
 	}
 	// Only now is Raft, whose index labels a snapshot, sure to be level with the machine.
-	if a.logBytes.Load() >= a.r.leastSnapshotBytes() {
-		nudge(a.grew)
-	}
+	a.r.compactor.wakeIfGrown()
 	return *response
 }
 
@@ -70,7 +63,7 @@ func (a *applier) apply(entry *raft.Log) *applied {
 	if header.Checkpoint {
 		a.checkpoints.keep(a.r.state.View())
 	}
-	a.logBytes.Add(int64(len(entry.Data) + entryCost))
+	a.r.compactor.logBytes.Add(int64(len(entry.Data) + entryCost))
 	return &applied{entry.Term, outcomes}
 }
 
@@ -103,8 +96,8 @@ func (a *applier) Restore(data io.ReadCloser) error {
 		a.r.halt(a.r.store.Explain("read the snapshot", fmt.Errorf("it is %w", err)))
 	}
 	a.markFormat()
-	a.logBytes.Store(0)
-	a.restored.Store(a.r.machine.Index())
+	a.r.compactor.logBytes.Store(0)
+	a.r.compactor.restored.Store(a.r.machine.Index())
 	return a.r.store.AlignLog()
 }
 

@@ -2,10 +2,14 @@ package replica
 
 import (
 	"cmp"
+	"context"
+	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/nsd/nsd/fsm"
 	"github.com/nsd/nsd/internal/state"
 )
 
@@ -20,42 +24,54 @@ const (
 	minCatchUpBytes = 256 << 20
 )
 
-func (r *Replica) leastSnapshotBytes() int64 {
-	return cmp.Or(r.cfg.SnapshotBytes, defaultSnapshotBytes)
+// A compactor takes a snapshot, which trims the log, whenever the log has grown enough.
+type compactor struct {
+	replica interface {
+		Machine() *fsm.Machine
+		stateBytes() int64
+		snapshot(since uint64) error
+	}
+	log   *slog.Logger
+	limit int64         // [Config.SnapshotBytes]
+	grew  chan struct{} // wakes run
+
+	logBytes   atomic.Int64  // applied since the last snapshot
+	entryBytes atomic.Int64  // the mean size of the entries between the last two snapshots
+	restored   atomic.Uint64 // the index of the last snapshot that was restored
 }
 
-// snapshotBytes grows with the state, so that snapshots cost a fixed share of
-// the writes however large it is.
-func (r *Replica) snapshotBytes() int64 {
-	return cmp.Or(r.cfg.SnapshotBytes, max(defaultSnapshotBytes, r.stateBytes()/4))
+func (c *compactor) wakeIfGrown() {
+	if c.logBytes.Load() >= cmp.Or(c.limit, defaultSnapshotBytes) {
+		nudge(c.grew)
+	}
+}
+
+func (c *compactor) run(ctx context.Context) {
+	previous := c.restored.Load()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.grew:
+		}
+		// The limit grows with the state, so that snapshots cost a fixed share of the writes.
+		if c.logBytes.Load() < cmp.Or(c.limit, max(defaultSnapshotBytes, c.replica.stateBytes()/4)) {
+			continue
+		}
+		index, bytes := c.replica.Machine().Index(), c.logBytes.Load()
+		c.entryBytes.Store(bytes / max(int64(index-previous), 1))
+		if err := c.replica.snapshot(index - previous); err == nil {
+			previous = index
+			c.logBytes.Add(-bytes)
+		} else if pause(ctx, time.Second) {
+			c.log.Warn("cannot take a snapshot, so the log goes on growing", "error", err)
+		}
+	}
 }
 
 func (r *Replica) stateBytes() (bytes int64) {
 	r.state.Read(func(s *state.State) { bytes = s.Bytes() })
 	return bytes
-}
-
-// compact takes a snapshot, and trims the log, whenever the log has grown enough.
-func (r *Replica) compact() {
-	previous := r.applier.restored.Load()
-	for {
-		select {
-		case <-r.ctx.Done():
-			return
-		case <-r.applier.grew:
-		}
-		if r.applier.logBytes.Load() < r.snapshotBytes() {
-			continue
-		}
-		index, bytes := r.machine.Index(), r.applier.logBytes.Load()
-		r.entryBytes.Store(bytes / max(int64(index-previous), 1))
-		if err := r.snapshot(index - previous); err == nil {
-			previous = index
-			r.applier.logBytes.Add(-bytes)
-		} else if pause(r.ctx, time.Second) {
-			r.log.Warn("cannot take a snapshot, so the log goes on growing", "error", err)
-		}
-	}
 }
 
 // snapshot is told how many entries came since the last one. It keeps those and
@@ -87,7 +103,7 @@ func (l trimmedLog) DeleteRange(from, to uint64) error {
 		return l.LogStore.DeleteRange(from, to)
 	}
 	last := r.raft.LastIndex()
-	maxLag := uint64(max(catchUpStates*r.stateBytes(), minCatchUpBytes) / max(r.entryBytes.Load(), entryCost))
+	maxLag := uint64(max(catchUpStates*r.stateBytes(), minCatchUpBytes) / max(r.compactor.entryBytes.Load(), entryCost))
 	for _, s := range r.servers() {
 		f := r.trans.follower(s.ID)
 		if at := f.resumeAt.Load(); at >= from && at+maxLag >= last && f.alive() {

@@ -77,7 +77,7 @@ func (l folderLog) StoreLogs(entries []*raft.Log) error {
 type loneApplier struct{ *applier }
 
 func (a loneApplier) Restore(io.ReadCloser) error {
-	a.restored.Store(a.r.machine.Index())
+	a.r.compactor.restored.Store(a.r.machine.Index())
 	return nil
 }
 

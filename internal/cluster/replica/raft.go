@@ -30,7 +30,7 @@ func raftConfig(id raft.ServerID, timeout time.Duration, log *slog.Logger) *raft
 	c.CommitTimeout = 25 * time.Millisecond // also paces an idle leader's messages; see silenceDetector
 	c.MaxAppendEntries = maxAppendEntries
 	c.ShutdownOnRemove = false
-	// Raft would count entries, and only every few minutes. compact counts bytes.
+	// Raft would count entries, and only every few minutes. A compactor counts bytes.
 	c.SnapshotThreshold = math.MaxUint64
 	c.TrailingLogs = minTrailingLogs
 	return c

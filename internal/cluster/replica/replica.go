@@ -81,12 +81,11 @@ type Replica struct {
 	failover  *failover
 	agreement *agreement
 	comparer  *comparer
+	compactor *compactor
 
 	view    atomic.Pointer[view]
 	cutOff  cutOff
 	leaving atomic.Bool
-	// entryBytes is the mean size of the entries between the last two snapshots.
-	entryBytes atomic.Int64
 
 	ctx     context.Context // ends when the replica fails or is closed
 	stop    context.CancelCauseFunc
@@ -144,7 +143,7 @@ func Start(cfg Config) (*Replica, error) {
 	})
 	r.running.Go(func() { r.joiner.seek(r.ctx) })
 	r.running.Go(func() { r.comparer.run(r.ctx, cameBack) })
-	r.running.Go(r.compact)
+	r.running.Go(func() { r.compactor.run(r.ctx) })
 	r.running.Go(r.saveCommitIndex)
 	return r, nil
 }
@@ -179,7 +178,8 @@ func (r *Replica) open() (err error) {
 	})
 	r.trans = newTransport(r)
 	r.joiner, r.failover = newJoiner(r, id), newFailover(r)
-	r.applier = newApplier(r)
+	r.applier = &applier{r: r}
+	r.compactor = &compactor{replica: r, log: r.log, limit: r.cfg.SnapshotBytes, grew: make(chan struct{}, 1)}
 	if err := r.startRaft(); err != nil {
 		return err
 	}
