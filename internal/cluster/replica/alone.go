@@ -12,13 +12,12 @@ import (
 func (c Config) foundsAlone() bool { return len(c.Peers) <= 1 && c.Discover == nil }
 
 // checkAlone refuses to start such a server in a cluster of several.
-func (r *Replica) checkAlone() error {
-	others := r.servers().without(r.self.ID)
-	if len(others) == 0 || !r.cfg.foundsAlone() {
+func (c Config) checkAlone(others serverList) error {
+	if len(others) == 0 || !c.foundsAlone() {
 		return nil
 	}
 	return fmt.Errorf("the data folder %s lists other servers, but the flags name none, so this server would found "+
-		"a second cluster if it lost the folder; add --join %s, or --peers with every server", r.cfg.DataDir, others[0].HTTP)
+		"a second cluster if it lost the folder; add --join %s, or --peers with every server", c.DataDir, others[0].HTTP)
 }
 
 func errAlone(leader, applicant server) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -21,9 +20,6 @@ type applier struct {
 	r           *Replica
 	checkpoints checkpoints
 	terms       termStarts
-	// listed says that a committed configuration has had this server, if only with no
-	// vote. The latest one proves nothing, as an election may overrule it.
-	listed atomic.Bool
 }
 
 // applied is Raft's response to an entry.
@@ -78,7 +74,7 @@ func (a *applier) markFormat() {
 // leader's first entry, then, every index is one that the machine will reach.
 func (a *applier) StoreConfiguration(index uint64, config raft.Configuration) {
 	if a.r.self.isIn(config) {
-		a.listed.Store(true)
+		a.r.joiner.listed.Store(true)
 	}
 	a.checkpoints.applying.Lock()
 	defer a.checkpoints.applying.Unlock()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"time"
@@ -149,23 +150,27 @@ func (j *joiner) saveIdentity(id storage.Identity) error {
 	return err
 }
 
-// enter opens the server to its cluster. A founder first writes the entry that all
-// founders start with, or the state that was restored, unless it has.
-func (r *Replica) enter(id storage.Identity) error {
-	if r.store.Seeded() {
-		if err := r.installSeed(); err != nil {
+// A founder gives an empty Raft its start.
+type founder struct {
+	self     server
+	store    *storage.Store
+	raft     *raft.Raft
+	exchange func(command any, body io.Reader) raft.RPCResponse
+}
+
+// found writes the state that was restored, or the entry that all founders start
+// with, unless it has or there is none.
+func (f founder) found(ctx context.Context, founders []byte) error {
+	if f.store.Seeded() {
+		if err := f.installSeed(); err != nil {
 			return err
 		}
 	}
-	if id.Founders != nil && r.raft.LastIndex() == 0 {
-		err := await(r.ctx, r.raft.BootstrapCluster(raft.DecodeConfiguration(id.Founders)))
-		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
-			return err
-		}
+	if founders == nil || f.raft.LastIndex() > 0 {
+		return nil
 	}
-	r.net.Enter(id.Cluster)
-	if r.isQuorum() {
-		r.campaign() // a cluster of one has nobody to wait for
+	if err := await(ctx, f.raft.BootstrapCluster(raft.DecodeConfiguration(founders))); !errors.Is(err, raft.ErrCantBootstrap) {
+		return err
 	}
 	return nil
 }

@@ -37,6 +37,9 @@ type joiner struct {
 
 	identity      atomic.Pointer[storage.Identity]
 	storeIdentity func(storage.Identity) error
+	// listed says that a committed configuration has had this server, if only with no
+	// vote. The latest one proves nothing, as an election may overrule it.
+	listed atomic.Bool
 }
 
 // joinable is what a joiner needs of its replica.
@@ -44,8 +47,8 @@ type joinable interface {
 	servers() serverList
 	hasLeader() bool
 	isLeaving() bool
-	wasListed() bool
-	enter(storage.Identity) error
+	isQuorum() bool
+	campaign()
 	forwardJoin(context.Context, joinRequest) (struct{}, error)
 }
 
@@ -58,6 +61,9 @@ func newJoiner(r *Replica, id storage.Identity) *joiner {
 	return j
 }
 
+// wasListed reports whether the cluster has ever had this server.
+func (j *joiner) wasListed() bool { return j.identity.Load().Admitted || j.listed.Load() }
+
 // A joinRequest asks that a server be a voter, at its present addresses.
 type joinRequest struct {
 	Server server
@@ -67,7 +73,7 @@ type joinRequest struct {
 
 // run finds the server's cluster, and then keeps the server listed there as it is.
 // It returns why the server must stop, or nil when ctx ends.
-func (j *joiner) run(ctx context.Context) error {
+func (j *joiner) run(ctx context.Context, f founder) error {
 	waiting := warning{log: j.log, message: "waiting for the cluster", since: j.began}
 	for j.identity.Load().Cluster == "" {
 		if err := j.findCluster(ctx); errors.Is(err, api.Conflict) {
@@ -78,8 +84,12 @@ func (j *joiner) run(ctx context.Context) error {
 			}
 		}
 	}
-	if err := j.replica.enter(*j.identity.Load()); err != nil {
+	if err := f.found(ctx, j.identity.Load().Founders); err != nil {
 		return err
+	}
+	j.net.Enter(j.identity.Load().Cluster)
+	if j.replica.isQuorum() {
+		j.replica.campaign() // a cluster of one has nobody to wait for
 	}
 	for ok := true; ok; ok = pause(ctx, joinPause) {
 		admitted := j.identity.Load().Admitted
@@ -105,7 +115,7 @@ func (j *joiner) run(ctx context.Context) error {
 // request sends this server's joinRequest to the leader or, if it knows none, through
 // any server that it has heard of.
 func (j *joiner) request(ctx context.Context) error {
-	mine := joinRequest{Server: j.self, Returning: j.replica.wasListed()}
+	mine := joinRequest{Server: j.self, Returning: j.wasListed()}
 	if j.replica.hasLeader() {
 		_, err := j.replica.forwardJoin(ctx, mine)
 		return err

@@ -137,7 +137,7 @@ func Start(cfg Config) (*Replica, error) {
 	r.running.Go(r.trackLeader)
 	r.running.Go(r.detectSilence)
 	r.running.Go(func() {
-		if err := r.joiner.run(r.ctx); err != nil {
+		if err := r.joiner.run(r.ctx, founder{r.self, r.store, r.raft, r.trans.exchange}); err != nil {
 			r.stop(err)
 		}
 	})
@@ -183,7 +183,7 @@ func (r *Replica) open() (err error) {
 	if err := r.startRaft(); err != nil {
 		return err
 	}
-	if err := r.checkAlone(); err != nil {
+	if err := r.cfg.checkAlone(r.servers().without(r.self.ID)); err != nil {
 		return err
 	}
 	r.comparer = &comparer{replica: r, log: r.log}

@@ -42,29 +42,29 @@ func (j *joiner) foundRestored(ctx context.Context) error {
 
 // installSeed gives Raft the restored state, as the snapshot of a cluster whose
 // only server is this one. After a crash it can be called again.
-func (r *Replica) installSeed() error {
-	if r.raft.LastIndex() > 0 {
-		return r.store.RemoveSeed()
+func (f founder) installSeed() error {
+	if f.raft.LastIndex() > 0 {
+		return f.store.RemoveSeed()
 	}
-	seed, err := r.store.OpenSeed(fsm.New())
+	seed, err := f.store.OpenSeed(fsm.New())
 	if err != nil {
 		return err
 	}
 	defer seed.Close()
 	// From 2 on, a server that joins cannot be sent the log in the snapshot's place.
 	index := max(seed.Index, 2)
-	result := r.trans.exchange(&raft.InstallSnapshotRequest{
+	result := f.exchange(&raft.InstallSnapshotRequest{
 		RPCHeader:          raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax},
 		SnapshotVersion:    raft.SnapshotVersionMax,
 		Term:               1,
 		LastLogIndex:       index,
 		LastLogTerm:        1,
-		Configuration:      raft.EncodeConfiguration(raft.Configuration{Servers: []raft.Server{r.self.inRaft()}}),
+		Configuration:      raft.EncodeConfiguration(raft.Configuration{Servers: []raft.Server{f.self.inRaft()}}),
 		ConfigurationIndex: index,
 		Size:               seed.Size,
 	}, seed)
 	if result.Error != nil {
-		return r.store.Explain("found a cluster from its seed", result.Error)
+		return f.store.Explain("found a cluster from its seed", result.Error)
 	}
-	return r.store.RemoveSeed()
+	return f.store.RemoveSeed()
 }

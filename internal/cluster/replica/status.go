@@ -77,7 +77,7 @@ func (r *Replica) report(context.Context, struct{}) (report, error) {
 		Applied:   r.machine.Index(),
 		LastIndex: r.raft.LastIndex(),
 		Leaving:   r.leaving.Load(),
-		Returning: r.wasListed(),
+		Returning: r.joiner.wasListed(),
 		Version:   r.cfg.Version,
 		Format:    r.cfg.maxFormat,
 	}, nil
@@ -126,9 +126,4 @@ func (r *Replica) Health(ctx context.Context) api.Health {
 	margin := servers.margin(reports.answered)
 	health.Quorum, health.MayFail = margin >= 0 && health.Leader != "", max(margin, 0)
 	return health
-}
-
-// wasListed reports whether the cluster has ever had this server.
-func (r *Replica) wasListed() bool {
-	return r.joiner.identity.Load().Admitted || r.applier.listed.Load()
 }
