@@ -115,7 +115,7 @@ func (l *leadership) run() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for l.awaitWork(timer) {
-		l.r.pace(l.ctx)
+		l.r.cfg.Lone.pace(l.ctx)
 		l.commit()
 	}
 }

@@ -101,8 +101,8 @@ func (s loneSnapshot) Persist(raft.SnapshotSink) error {
 func (loneSnapshot) Release() {}
 
 // confirmOwner is the quorum of a state folder's server: that it has not been replaced.
-func (r *Replica) confirmOwner(ctx context.Context) error {
-	folder := r.cfg.Lone.folder()
+func (l *Lone) confirmOwner(ctx context.Context) error {
+	folder := l.folder()
 	if folder == nil {
 		return nil
 	}
@@ -117,8 +117,8 @@ func (r *Replica) confirmOwner(ctx context.Context) error {
 var errFolderSilent = api.Unavailable.Errorf("the server cannot write to its state folder, and may have been replaced; retry")
 
 // pace lets writes collect while a state folder has had its share of commits.
-func (r *Replica) pace(ctx context.Context) {
-	if folder := r.cfg.Lone.folder(); folder != nil {
+func (l *Lone) pace(ctx context.Context) {
+	if folder := l.folder(); folder != nil {
 		folder.Pace(ctx)
 	}
 }

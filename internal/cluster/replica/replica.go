@@ -135,7 +135,7 @@ func Start(cfg Config) (*Replica, error) {
 	cameBack := r.raft.LastIndex() > 0
 	r.running.Go(r.trans.deliver)
 	r.running.Go(r.trackLeader)
-	r.running.Go(r.detectSilence)
+	r.running.Go(func() { r.failover.silence.run(r.ctx, r.view.Load) })
 	r.running.Go(func() {
 		if err := r.joiner.run(r.ctx, founder{r.self, r.store, r.raft, r.trans.exchange}); err != nil {
 			r.stop(err)

@@ -30,7 +30,7 @@ func (rs *rounds) init() {
 
 // confirm returns nil if this server was still the leader at some time after the call.
 func (l *leadership) confirm(ctx context.Context) error {
-	if err := l.r.confirmOwner(ctx); err != nil {
+	if err := l.r.cfg.Lone.confirmOwner(ctx); err != nil {
 		return err
 	}
 	round := l.startRound()

@@ -90,18 +90,18 @@ func (d *silenceDetector) untilSilent(ctx context.Context) (context.Context, con
 	return ctx, func() { stop(); cancel() }
 }
 
-// detectSilence drives the detector until the replica stops.
-func (r *Replica) detectSilence() {
+// run drives the detector until ctx ends.
+func (d *silenceDetector) run(ctx context.Context, current func() *view) {
 	for {
-		v, due := r.view.Load(), time.Now().Add(silenceTick)
+		v, due := current(), time.Now().Add(silenceTick)
 		if v.lead != nil {
-			r.failover.silence.hear(v.term, time.Now()) // so that it calls no earlier leader silent
+			d.hear(v.term, time.Now()) // so that it calls no earlier leader silent
 			<-v.ctx.Done()
-		} else if pause(r.ctx, silenceTick) {
+		} else if pause(ctx, silenceTick) {
 			runtime.Gosched() // a timer goes ahead of other goroutines, and a message does not
-			r.failover.silence.tick(time.Now(), time.Since(due))
+			d.tick(time.Now(), time.Since(due))
 		}
-		if r.ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return
 		}
 	}
