@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -37,7 +38,7 @@ func (r *Replica) openLone(opts storage.Options) (*storage.Store, error) {
 	term, folder := uint64(1), r.cfg.Lone.Folder
 	opts.Space = func() (free, total int64) { return 0, 0 }
 	if folder != nil {
-		id.Cluster, term, opts.Space, log = folder.Cluster(), folder.Term(), folder.Space, folderLog{log, r}
+		id.Cluster, term, opts.Space, log = folder.Cluster(), folder.Term(), folder.Space, folderLog{log, r, opts.OnSync}
 		go func() {
 			select {
 			case <-folder.Done():
@@ -53,7 +54,8 @@ func (r *Replica) openLone(opts storage.Options) (*storage.Store, error) {
 // A folderLog has every command in the state folder before Raft counts it as stored.
 type folderLog struct {
 	raft.LogStore
-	r *Replica
+	r      *Replica
+	onSync func(time.Duration)
 }
 
 func (l folderLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
@@ -66,9 +68,11 @@ func (l folderLog) StoreLogs(entries []*raft.Log) error {
 		}
 	}
 	if commands != nil {
+		start := time.Now()
 		if err := l.r.cfg.Lone.Folder.Append(commands); err != nil {
 			l.r.halt(err)
 		}
+		l.onSync(time.Since(start))
 	}
 	return l.LogStore.StoreLogs(entries)
 }

@@ -151,12 +151,13 @@ func Start(cfg Config) (*Replica, error) {
 func (r *Replica) open() (err error) {
 	opts := r.cfg.Storage
 	opts.OnFailure, opts.MayOverlap = r.halt, r.mayOverlap
-	slow := slowSyncs{log: r.log}
+	slow := slowSyncs{log: r.log, limit: slowSync}
 	opts.OnSync = func(took time.Duration) {
 		r.metrics.synced(took)
 		slow.observe(time.Now(), took)
 	}
 	if r.cfg.Lone != nil {
+		slow.limit = slowCommit
 		r.store, err = r.openLone(opts)
 	} else {
 		r.store, err = storage.Open(r.cfg.DataDir, opts)

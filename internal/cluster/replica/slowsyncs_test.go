@@ -11,7 +11,7 @@ import (
 
 func TestSlowSyncsAreAllCountedInALineAMinute(t *testing.T) {
 	var out strings.Builder
-	s, start := slowSyncs{log: slog.New(slog.NewTextHandler(&out, nil))}, time.Now()
+	s, start := slowSyncs{log: slog.New(slog.NewTextHandler(&out, nil)), limit: slowSync}, time.Now()
 	for second := range time.Duration(300) {
 		took := slowSync - 1
 		if 10 <= second && second < 100 {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -33,16 +34,30 @@ type File interface {
 	Sync() error
 }
 
+const maxSmallBytes = 1 << 20
+
 // dirFS is a directory of the operating system's.
 type dirFS string
 
 func (d dirFS) path(name string) string { return filepath.Join(string(d), name) }
 
-func (d dirFS) ReadFile(name string) ([]byte, error) { return os.ReadFile(d.path(name)) }
-func (d dirFS) Mkdir(name string) error              { return os.Mkdir(d.path(name), 0o700) }
-func (d dirFS) Link(from, to string) error           { return os.Link(d.path(from), d.path(to)) }
-func (d dirFS) Rename(from, to string) error         { return os.Rename(d.path(from), d.path(to)) }
-func (d dirFS) Remove(name string) error             { return os.Remove(d.path(name)) }
+func (d dirFS) Mkdir(name string) error      { return os.Mkdir(d.path(name), 0o700) }
+func (d dirFS) Link(from, to string) error   { return os.Link(d.path(from), d.path(to)) }
+func (d dirFS) Rename(from, to string) error { return os.Rename(d.path(from), d.path(to)) }
+func (d dirFS) Remove(name string) error     { return os.Remove(d.path(name)) }
+
+// ReadFile reads only the start of a small file that damage has made large. Its checksum then fails.
+func (d dirFS) ReadFile(name string) ([]byte, error) {
+	if strings.HasPrefix(name, segmentsDir+"/") && filepath.Base(name) != baseFile { // it holds entries or the state
+		return os.ReadFile(d.path(name))
+	}
+	file, err := os.Open(d.path(name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxSmallBytes))
+}
 
 func (d dirFS) OpenFile(name string, flag int) (File, error) {
 	return os.OpenFile(d.path(name), flag, 0o600)

@@ -80,6 +80,46 @@ func TestADamagedFolder(t *testing.T) {
 	}
 }
 
+func TestSmallFilesThatHaveGrownHuge(t *testing.T) {
+	f := newFixture(t)
+	f.must(write(f.target(), "t", false))
+	grow := func(pattern string) {
+		paths, _ := filepath.Glob(filepath.Join(f.dir, pattern))
+		f.must(os.Truncate(paths[len(paths)-1], 1<<40)) // all of it is a hole
+	}
+	grow("ended")
+	f.nsd("tag list").prints("2000\tt\n")
+	grow("segments/*/base")
+	f.nsd("tag list").fails(1, "base is damaged")
+	grow("cluster")
+	f.nsd("tag assign u").fails(1, "cluster is damaged")
+}
+
+func TestASlowCommitIsLogged(t *testing.T) {
+	work := t.TempDir()
+	f := &fixture{t, work, filepath.Join(work, "state")} // not in parallel, since it replaces os.Stderr
+	stderr, err := os.Create(filepath.Join(f.work, "stderr"))
+	f.must(err)
+	defer func(usual *os.File) { os.Stderr = usual }(os.Stderr)
+	os.Stderr = stderr
+	var slow atomic.Bool
+	conn, err := f.target().asking(func(call string) error {
+		if call == "link" && slow.Load() {
+			time.Sleep(time.Second)
+		}
+		return nil
+	}).Open(t.Context())
+	f.must(err)
+	defer conn.Close()
+	slow.Store(true)
+	_, err = conn.Client.AssignTag(t.Context(), "t")
+	slow.Store(false)
+	f.must(err)
+	if text, _ := os.ReadFile(stderr.Name()); !strings.Contains(string(text), "slow to sync") {
+		t.Errorf("it printed %q", text)
+	}
+}
+
 func TestACopyWithoutItsEmptyFolders(t *testing.T) {
 	f := newFixture(t)
 	f.nsd("tag assign t").exits(0)

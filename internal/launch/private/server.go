@@ -70,16 +70,18 @@ func (s *server) start(host string, alone bool) (err error) {
 		s.owner.SetContact(s.contact)
 	}
 	metrics := prometheus.NewRegistry()
-	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	log := func(level slog.Level) *slog.Logger {
+		return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	}
 	s.replica, err = replica.Start(replica.Config{
 		Name: serverName, Version: nsd.Version(), Lone: &replica.Lone{Machine: machine, Folder: s.owner},
 		Listener: raftPort, RaftAddr: raftPort.Addr().String(), HTTPAddr: s.contact.Addrs[0], Tokens: []string{rand.Text()},
-		QuotaBytes: quotaBytes, Metrics: metrics, Logger: log,
+		QuotaBytes: quotaBytes, Metrics: metrics, Logger: log(slog.LevelWarn),
 	})
 	if err != nil {
 		return err
 	}
-	s.serve(transport.Config{Backend: s.replica, ClusterID: s.replica.ClusterID, Metrics: metrics, Logger: log})
+	s.serve(transport.Config{Backend: s.replica, ClusterID: s.replica.ClusterID, Metrics: metrics, Logger: log(slog.LevelError)})
 	go func() {
 		<-s.replica.Done()
 		s.port.close() // a failed server must turn clients away
