@@ -71,6 +71,9 @@ func (s *Store) DeletePrefix(job *uint32, prefix string) (keys []string) {
 			return false
 		}
 		s.unindex(e)
+		if len(keys) == cap(keys) { // append's smaller steps would copy each key four times
+			keys = append(make([]string, 0, 2*len(keys)+1), keys...)
+		}
 		keys = append(keys, e.Key)
 		return true
 	})
