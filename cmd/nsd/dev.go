@@ -161,7 +161,7 @@ func (c *devCmd) greet(log io.Writer, servers []*nsd.Server) {
 	if c.Port != defaultPort {
 		addrFlag = " --addr " + servers[0].HTTPAddr()
 	}
-	fmt.Fprintf(log, `Three nodes are ready, with their data in %s:
+	fmt.Fprintf(log, `Three servers are ready, with their data in %s:
 
 %s
 Try, in another terminal:

@@ -25,7 +25,7 @@ func TestTheReadmesCommandsPrintWhatItShows(t *testing.T) {
 	}
 	port := freeDevPort(t)
 	dev := testcluster.Command(t, "dev", "--data-dir", t.TempDir(), "--port", strconv.Itoa(port))
-	if lines := startWithOutput(t, dev); !lines.Scan() || !strings.HasPrefix(lines.Text(), "Three nodes are ready") {
+	if lines := startWithOutput(t, dev); !lines.Scan() || !strings.HasPrefix(lines.Text(), "Three servers are ready") {
 		t.Fatalf("it began with %q", lines.Text())
 	}
 	ports := strings.NewReplacer(":7402", fmt.Sprint(":", port+2), ":7404", fmt.Sprint(":", port+4))

@@ -71,7 +71,7 @@ func TestDevKeepsItsStateAcrossARestart(t *testing.T) {
 	for i, name := range []string{"first", "second"} {
 		dev := testcluster.Command(t, "dev", "--data-dir", dir, "--port", strconv.Itoa(port))
 		lines := startWithOutput(t, dev)
-		if !lines.Scan() || !strings.HasPrefix(lines.Text(), "Three nodes are ready") {
+		if !lines.Scan() || !strings.HasPrefix(lines.Text(), "Three servers are ready") {
 			t.Fatalf("it began with %q", lines.Text())
 		}
 		for node := range devIDs {
