@@ -2,12 +2,6 @@ package launch
 
 import (
 	"fmt"
-	"io"
-	"log"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os/exec"
 	"strings"
 	"sync/atomic"
@@ -38,21 +32,14 @@ func (r *fixture) awaitLock(holders int, waiting uint64) (lock api.Lock) {
 // cuttable returns another address of the one server, and a function after which nothing is answered there.
 func (r *fixture) cuttable() (addr string, cut func()) {
 	var isCut atomic.Bool
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: r.addr})
-	proxy.ErrorLog = log.New(io.Discard, "", 0)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		reply := httptest.NewRecorder()
+	return r.proxy(func(_ []byte, forward func()) {
 		if !isCut.Load() {
-			proxy.ServeHTTP(reply, req)
+			forward()
 		}
 		if isCut.Load() {
 			<-r.Context().Done()
 		}
-		w.WriteHeader(reply.Code)
-		fmt.Fprint(w, strings.ReplaceAll(reply.Body.String(), r.addr, req.Host)) // or the client would find the server
-	}))
-	r.Cleanup(server.Close)
-	return server.Listener.Addr().String(), func() { isCut.Store(true) }
+	}), func() { isCut.Store(true) }
 }
 
 func TestALockedProgramIsDeadBeforeTheNextStarts(t *testing.T) {
