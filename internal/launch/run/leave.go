@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -32,7 +33,10 @@ func (m *member) finishAlone(ctx context.Context) error {
 		return err
 	}
 	m.session = nil
-	return m.job.check(ctx)
+	if err := m.job.check(ctx); !errors.Is(err, api.NotFound) {
+		return err
+	}
+	return errSucceeded // and whoever has waited for that has deleted the job
 }
 
 // explainLeaving unregisters a node whose children were stopped in mid-generation, with a
