@@ -148,15 +148,25 @@ func TestARankThatSavesAndExitsOnASchedulersSignalHasNotSucceeded(t *testing.T) 
 }
 
 func TestALongRunsSuccessWaitsForASchedulersSignal(t *testing.T) {
-	r := newFixture(t, 1)
-	p := r.nodes("--nodes 1", `trap 'exit 0' TERM; sleep 1.1; `+trainer, "a")[0]
-	child, job := childOf(p), r.job()
-	signaled := time.Now()
-	r.check(syscall.Kill(-child, syscall.SIGTERM))
-	_, err := r.client.Job(r.Context(), job.Job, client.After(job.Epoch), client.Wait(testcluster.Patience))
-	r.check(err)
-	if held := time.Since(signaled); held < 200*time.Millisecond {
-		t.Errorf("the job has ended %v after its rank was signaled", held)
+	t.Parallel()
+	const barrier = `for cmd in "init pmi_version=1 pmi_subversion=1" barrier_in; do echo "cmd=$cmd" >&$PMI_FD; read -r <&$PMI_FD; done; `
+	for name, script := range map[string]string{
+		"torch":                   "sleep 1.1; ",
+		"mpi after MPI_Init":      barrier + "sleep 1.1; ",
+		"mpi with a late barrier": "sleep 3.1; " + barrier,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newFixture(t, 1)
+			p := r.start("run --job j --nodes 1 --framework "+strings.Fields(name)[0]+" -- bash -c", `trap 'exit 0' TERM; `+script+trainer)
+			child, job := childOf(p), r.job()
+			signaled := time.Now()
+			r.check(syscall.Kill(-child, syscall.SIGTERM))
+			_, err := r.client.Job(r.Context(), job.Job, client.After(job.Epoch), client.Wait(testcluster.Patience))
+			r.check(err)
+			if held := time.Since(signaled); held < 200*time.Millisecond {
+				t.Errorf("the job has ended %v after its rank was signaled", held)
+			}
+			p.exits(0)
+		})
 	}
-	p.exits(0)
 }

@@ -41,6 +41,7 @@ func (w *World) arrive() <-chan struct{} {
 		w.arrived, w.unsent, w.released = 0, map[string][]byte{}, make(chan struct{})
 		w.node.background.Go(func() {
 			if w.exchange == nil || w.trade(puts) {
+				w.node.firstBarrier.Do(w.node.Initialized)
 				close(released)
 			} else {
 				w.breakUp()

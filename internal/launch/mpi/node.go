@@ -28,6 +28,8 @@ type Config struct {
 	TTLMs   int64           // of the job
 	// Start starts the ranks of a spawned world.
 	Start func(*World) error
+	// Initialized is told once, when the ranks pass their first barrier, which as a rule is in MPI_Init.
+	Initialized func()
 	// Fail is told why the generation cannot go on, maybe more than once. The rank may be nil.
 	Fail func(*Rank, error)
 	// Notef tells the user why a request was refused, which the protocols have no room for.
@@ -41,11 +43,12 @@ type Config struct {
 // A Node serves one launcher's ranks, in one generation of its job.
 type Node struct {
 	Config
-	ctx        context.Context // ends when the ranks are gone
-	member     api.Member
-	names      names
-	exchange   *exchange // nil in a job of one node
-	background sync.WaitGroup
+	ctx          context.Context // ends when the ranks are gone
+	member       api.Member
+	names        names
+	exchange     *exchange // nil in a job of one node
+	background   sync.WaitGroup
+	firstBarrier sync.Once
 
 	worlds       sync.Map    // the *World of each name, of those that have had ranks here
 	layouts      sync.Map    // the Layout of each other one that has been asked for

@@ -17,6 +17,8 @@ const (
 	// with 0. So the success of any but a short run is held until the launcher's signal is due.
 	successHold = 200 * time.Millisecond
 	shortRun    = time.Second
+	// longestInit is the most that MPI_Init is taken to last. Open MPI can be told to pass no barrier before MPI_Finalize.
+	longestInit = 3 * time.Second
 )
 
 // errDoneAlone says that the children of a job's only node have succeeded. It needs no exit barrier.
@@ -93,7 +95,7 @@ func (j *job) nextEvent(ctx context.Context, g *Generation) (event, error) {
 // awaitOthers returns no error if the job has stopped being ready, or has stalled.
 func (j *job) awaitOthers(ctx context.Context, g *Generation) (event, error) {
 	g.stopAndWait() // what the children left behind may still be writing
-	if time.Since(g.began) > shortRun {
+	if g.worked() > shortRun {
 		retry.Sleep(ctx, successHold)
 	}
 	if j.spec.MaxNodes == 1 {

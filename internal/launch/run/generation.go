@@ -29,7 +29,6 @@ type Generation struct {
 	warm        *preload.Pool
 	job         *job
 	logs        string // the job's log folder, if it has one
-	began       time.Time
 	progress    progress
 	failed      chan failure    // holds the first
 	succeeded   chan struct{}   // closed when all have exited with 0, unasked
@@ -38,6 +37,7 @@ type Generation struct {
 	running     sync.WaitGroup
 
 	mu       sync.Mutex
+	began    time.Time // the children's own work
 	children []rankChild
 	deferred []func()
 	left     int // children that have yet to succeed
@@ -76,6 +76,21 @@ func (l *launcher) newGeneration(lifetime context.Context, m api.Member) *Genera
 
 // Notef warns the user. It does not block.
 func (g *Generation) Notef(format string, args ...any) { g.supervisor.Notef(format, args...) }
+
+// beginWork says that the children have only been starting up so far, and have no work to save.
+func (g *Generation) beginWork() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if time.Since(g.began) < longestInit {
+		g.began = time.Now()
+	}
+}
+
+func (g *Generation) worked() time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return time.Since(g.began)
+}
 
 // Defer calls f once the children are gone, the last f first.
 func (g *Generation) Defer(f func()) {

@@ -104,7 +104,7 @@ func (f mpiFramework) Prepare(ctx context.Context, g *Generation) error {
 	maps.DeleteFunc(m.inherited, func(name string, _ any) bool { return slices.Contains(rankVariables, name) })
 	node := mpi.NewNode(ctx, mpi.Config{
 		Client: g.job.client, Session: g.Session, TTLMs: g.Job.TTLMs,
-		Start: m.startSpawned, Fail: m.fail, Notef: g.Notef, Stopping: g.stopped, Succeeded: g.succeeded,
+		Start: m.startSpawned, Initialized: g.beginWork, Fail: m.fail, Notef: g.Notef, Stopping: g.stopped, Succeeded: g.succeeded,
 	})
 	g.Defer(func() { node.Close(g.job.Generation != member.Generation || g.job.State.Closed()) })
 	world, err := node.Join(programs)

@@ -56,7 +56,8 @@ func start(t testing.TB, cl *client.Client, op api.Register, ttlMs int64) (*Node
 	stopping, stop := context.WithCancel(ctx)
 	n := &Node{Ctx: ctx, Said: make(chan string, 100)}
 	n.Node = mpi.NewNode(ctx, mpi.Config{
-		Client: cl, Session: session, TTLMs: ttlMs, Stopping: stopping,
+		Initialized: func() {},
+		Client:      cl, Session: session, TTLMs: ttlMs, Stopping: stopping,
 		Start: func(*mpi.World) error { return nil },
 		Fail: func(r *mpi.Rank, err error) {
 			n.Said <- fmt.Sprintf("%v: %v", r, err)
