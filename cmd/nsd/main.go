@@ -32,7 +32,7 @@ type commands struct {
 	Limits limitsCmd `cmd:"" group:"Names:" help:"Show or set the highest ID of each space."`
 	Dump   dumpCmd   `cmd:"" group:"Names:" help:"Print the state as text, from a cluster or a data folder."`
 
-	Run     runCmd     `cmd:"" group:"Running:" help:"Run this node's part of a distributed job, and restart it after failures."`
+	launcherCommand
 	Mpiexec mpiexecCmd `cmd:"" group:"Running:" passthrough:"" help:"Run an MPI program, with the MPI standard's command line."`
 	Ps      psCmd      `cmd:"" group:"Running:" help:"List the active jobs, newest first."`
 	Logs    logsCmd    `cmd:"" group:"Running:" help:"Print the output of a job's ranks or tasks."`
@@ -64,6 +64,11 @@ type commands struct {
 	Completion completionCmd `cmd:"" group:"Operating:" help:"Print a script that makes a shell complete nsd's commands."`
 	Complete   completeCmd   `cmd:"" name:"__complete" hidden:""`
 	Remote     remoteCmd     `cmd:"" name:"__run" hidden:""`
+}
+
+// A launcherCommand is parsed alone, since a parser of all commands would be a third of a launcher's start.
+type launcherCommand struct {
+	Run runCmd `cmd:"" group:"Running:" help:"Run this node's part of a distributed job, and restart it after failures."`
 }
 
 const description = `A replicated name service and job coordinator.
@@ -102,7 +107,11 @@ func execute(args []string) error {
 		out := newPrinter(os.Stdout, false)
 		return cmp.Or((&mpiexecCmd{args[1:]}).Run(context.Background(), out), out.flush())
 	}
-	parser := kong.Must(&commands{},
+	var grammar any = &commands{}
+	if len(args) > 0 && args[0] == "run" {
+		grammar = &launcherCommand{}
+	}
+	parser := kong.Must(grammar,
 		kong.Name("nsd"),
 		kong.Description(description),
 		kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 100},
