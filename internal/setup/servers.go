@@ -6,10 +6,11 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nsd/nsd/internal/lazy"
 )
 
 const defaultPort = "7400"
@@ -21,9 +22,9 @@ type Server struct {
 }
 
 var (
-	idPattern   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
-	hostPattern = regexp.MustCompile(`^(\w[\w-]{0,62}\.)*\w[\w-]{0,62}$`)
-	allDigits   = regexp.MustCompile(`^[0-9.]+$`)
+	idPattern   = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
+	hostPattern = lazy.Regexp(`^(\w[\w-]{0,62}\.)*\w[\w-]{0,62}$`)
+	allDigits   = lazy.Regexp(`^[0-9.]+$`)
 )
 
 // ParseServers takes a HOST or HOST:PORT for each ID, and returns the servers by ID.
@@ -59,7 +60,7 @@ func parseServer(id, addr string) (s Server, err error) {
 
 // CheckID refuses an ID that no server can have.
 func CheckID(id string) error {
-	if !idPattern.MatchString(id) {
+	if !idPattern().MatchString(id) {
 		return fmt.Errorf("%q is not a server ID; use letters and digits, and after the first also . _ -", id)
 	}
 	return nil
@@ -71,7 +72,7 @@ func ParseHost(host string) (string, error) {
 		return ip.String(), nil
 	}
 	name := strings.ToLower(strings.TrimSuffix(host, "."))
-	if !hostPattern.MatchString(name) || allDigits.MatchString(name) || len(name) > 253 {
+	if !hostPattern().MatchString(name) || allDigits().MatchString(name) || len(name) > 253 {
 		return "", fmt.Errorf("%q is not a host name or IP that others can connect to; give one such as a.example", host)
 	}
 	return name, nil

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/nsd/nsd/internal/launch/hosts/hostlist"
+	"github.com/nsd/nsd/internal/lazy"
 	"github.com/nsd/nsd/internal/lines"
 )
 
@@ -59,7 +59,7 @@ type list struct {
 // add takes a host or a range of them, and then any options.
 func (l *list) add(entry string) error {
 	if strings.Contains(entry, "=") {
-		entry = spacedEquals.ReplaceAllString(entry, "=")
+		entry = spacedEquals().ReplaceAllString(entry, "=")
 	}
 	words := strings.Fields(entry)
 	if len(words) == 0 {
@@ -113,16 +113,16 @@ func (l *list) result() ([]Host, error) {
 
 var (
 	// hostName admits nothing that ssh would take for an option, or a shell for syntax.
-	hostName = regexp.MustCompile(`^(\w[\w.-]*@)?[\w:][\w.:%-]{0,252}$`)
+	hostName = lazy.Regexp(`^(\w[\w.-]*@)?[\w:][\w.:%-]{0,252}$`)
 	// hostAndSlots matches HOST:SLOTS, and an IPv6 address in brackets with or without slots.
-	hostAndSlots = regexp.MustCompile(`^([^@]*@)?(?:\[(.*)\]|([^:]*))(:[^:]*)?$`)
-	spacedEquals = regexp.MustCompile(`\s*=\s*`)
+	hostAndSlots = lazy.Regexp(`^([^@]*@)?(?:\[(.*)\]|([^:]*))(:[^:]*)?$`)
+	spacedEquals = lazy.Regexp(`\s*=\s*`)
 )
 
 // parseHost reads HOST or HOST:SLOTS, and its options.
 func parseHost(word string, options []string) (h Host, err error) {
 	h.Name = word
-	if m := hostAndSlots.FindStringSubmatch(h.Name); m != nil {
+	if m := hostAndSlots().FindStringSubmatch(h.Name); m != nil {
 		if h.Name = m[1] + m[2] + m[3]; m[4] != "" {
 			options = append(options, "slots="+m[4][1:])
 		}
@@ -167,7 +167,7 @@ func parseSlots(text string) (int, error) {
 
 func checkName(name string) error {
 	host := name[strings.LastIndex(name, "@")+1:]
-	if _, notIP := netip.ParseAddr(host); !hostName.MatchString(name) || notIP != nil && strings.ContainsAny(host, ":%") {
+	if _, notIP := netip.ParseAddr(host); !hostName().MatchString(name) || notIP != nil && strings.ContainsAny(host, ":%") {
 		return fmt.Errorf("%.100q is not a host name or an IP address", name)
 	}
 	return nil

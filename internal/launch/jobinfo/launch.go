@@ -7,12 +7,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/lazy"
 )
 
 const (
@@ -57,21 +57,21 @@ func Launches(ctx context.Context, keys client.Meta) (all []Launch, _ error) {
 const secretName = `(?i:token|secret|password|passwd|credentials?|(?:api|access|secret|private|wandb)[-_.]?key)`
 
 var (
-	secretFlag  = regexp.MustCompile(`^-[\w.-]*` + secretName + `$`)
-	secretValue = regexp.MustCompile(`(` + secretName + `=|-` + secretName + `\s+)(?:"[^"]*"|'[^']*'|\S+)`)
-	urlLogin    = regexp.MustCompile(`://[^/@\s]+@`)
-	plainWord   = regexp.MustCompile(`^[\pL\pN_@%+=:,./{}*-]+$`)
+	secretFlag  = lazy.Regexp(`^-[\w.-]*` + secretName + `$`)
+	secretValue = lazy.Regexp(`(` + secretName + `=|-` + secretName + `\s+)(?:"[^"]*"|'[^']*'|\S+)`)
+	urlLogin    = lazy.Regexp(`://[^/@\s]+@`)
+	plainWord   = lazy.Regexp(`^[\pL\pN_@%+=:,./{}*-]+$`)
 )
 
 // commandLine writes args as for a shell. It hides what is named like a secret, as the whole namespace can read it.
 func commandLine(args []string) string {
 	words := make([]string, len(args))
 	for i, arg := range args {
-		arg = urlLogin.ReplaceAllString(secretValue.ReplaceAllString(arg, "$1***"), "://***@")
-		if i > 0 && secretFlag.MatchString(args[i-1]) {
+		arg = urlLogin().ReplaceAllString(secretValue().ReplaceAllString(arg, "$1***"), "://***@")
+		if i > 0 && secretFlag().MatchString(args[i-1]) {
 			arg = "***"
 		}
-		if words[i] = arg; !plainWord.MatchString(arg) {
+		if words[i] = arg; !plainWord().MatchString(arg) {
 			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
 	}

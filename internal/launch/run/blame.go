@@ -2,12 +2,12 @@ package run
 
 import (
 	"context"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
+	"github.com/nsd/nsd/internal/lazy"
 	"github.com/nsd/nsd/internal/retry"
 )
 
@@ -16,12 +16,12 @@ const causeWait = 5 * time.Second
 
 var (
 	// brokenConnection matches what Gloo, NCCL and PyTorch's store say when a peer has gone.
-	brokenConnection = regexp.MustCompile(
+	brokenConnection = lazy.Regexp(
 		`Connection (closed|reset) by (remote )?peer|(\]:\d+|DistNetworkError): Broken pipe|remote process exited|Connection was likely closed`)
 	// warning matches those of Python, and of the logs of PyTorch and JAX.
-	warning = regexp.MustCompile(`(?i:warning)|\[W[\d ]|^(\S+ )?W\d{4} `)
+	warning = lazy.Regexp(`(?i:warning)|\[W[\d ]|^(\S+ )?W\d{4} `)
 	// aftermath matches what Python prints before a traceback that follows from an earlier one.
-	aftermath = regexp.MustCompile(`During handling of the above|The above exception was|Exception ignored|Exception in thread`)
+	aftermath = lazy.Regexp(`During handling of the above|The above exception was|Exception ignored|Exception in thread`)
 )
 
 // lostAPeer reports whether a rank has failed of a broken connection. One that it has
@@ -32,9 +32,9 @@ func lostAPeer(stderr string) (lost bool) {
 		switch {
 		case strings.Contains(line, "Traceback (most recent call last)"):
 			lost, follows = lost && follows, false
-		case aftermath.MatchString(line):
+		case aftermath().MatchString(line):
 			follows = true
-		case brokenConnection.MatchString(line) && !warning.MatchString(line):
+		case brokenConnection().MatchString(line) && !warning().MatchString(line):
 			lost = true
 		}
 	}

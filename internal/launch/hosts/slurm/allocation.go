@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/nsd/nsd/internal/lazy"
 )
 
 // An Allocation is the Slurm job in which this process runs.
@@ -64,7 +65,7 @@ func Current(ctx context.Context) (*Allocation, error) {
 		return nil, fmt.Errorf("Slurm's job %s is not running", id) //nolint:staticcheck // a name
 	}
 	a := &Allocation{
-		Job: job, Name: os.Getenv("SLURM_JOB_NAME"), KillWait: killWait(config), binds: !noTaskPlugin.MatchString(config),
+		Job: job, Name: os.Getenv("SLURM_JOB_NAME"), KillWait: killWait(config), binds: !noTaskPlugin().MatchString(config),
 		NoKill: job.ScriptNode == "" || hasNoKill(script, job.submitLine), tasks: headerTasks(), addresses: map[string]string{},
 	}
 	for line := range strings.Lines(nodes) {
@@ -97,7 +98,7 @@ func (a *Allocation) Step(node string, command ...string) *exec.Cmd {
 		args = append(args, fmt.Sprint("--gpus=", gpus))
 	}
 	cmd := exec.Command("srun", append(args, command...)...)
-	cmd.Env = environmentWithout(stepDefault)
+	cmd.Env = environmentWithout(stepDefault())
 	if len(a.gpus) > 0 { // then Slurm has set them, for the script's node
 		cmd.Env = slices.DeleteFunc(cmd.Env, GPUVariable.MatchString)
 	}
@@ -105,23 +106,23 @@ func (a *Allocation) Step(node string, command ...string) *exec.Cmd {
 }
 
 var (
-	killWaitLine = regexp.MustCompile(`(?m)^KillWait\s*= (\d+)`)
-	noTaskPlugin = regexp.MustCompile(`(?m)^TaskPlugin\s*= (task/none|none|\(null\))$`)
+	killWaitLine = lazy.Regexp(`(?m)^KillWait\s*= (\d+)`)
+	noTaskPlugin = lazy.Regexp(`(?m)^TaskPlugin\s*= (task/none|none|\(null\))$`)
 )
 
 func killWait(config string) time.Duration {
 	seconds := 30
-	if m := killWaitLine.FindStringSubmatch(config); m != nil {
+	if m := killWaitLine().FindStringSubmatch(config); m != nil {
 		seconds, _ = strconv.Atoi(m[1])
 	}
 	return time.Duration(seconds) * time.Second
 }
 
-var noKillOption = regexp.MustCompile(`(?m)^(#SBATCH|\s+SubmitLine=)[^#\n]*\s(--no-kill|-k)(\s|$)`)
+var noKillOption = lazy.Regexp(`(?m)^(#SBATCH|\s+SubmitLine=)[^#\n]*\s(--no-kill|-k)(\s|$)`)
 
 func hasNoKill(script, submitLine string) bool {
 	_, set := os.LookupEnv("SBATCH_NO_KILL")
-	return set || noKillOption.MatchString(script) || noKillOption.MatchString(submitLine)
+	return set || noKillOption().MatchString(script) || noKillOption().MatchString(submitLine)
 }
 
 // headerTasks returns the tasks of each node. With none in the header, Slurm makes up a number from the CPUs.

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/nsd/nsd/internal/lazy"
 )
 
 var (
@@ -12,15 +14,15 @@ var (
 	GPUVariable = regexp.MustCompile(`^((CUDA|ROCR|HIP|NVIDIA)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK)=`)
 
 	// commandDefault matches what changes the output or the filters of Slurm's commands.
-	commandDefault = regexp.MustCompile(`^(SCONTROL_|SINFO_|SCANCEL_|SLURM_JSON=|SLURM_YAML=)`)
+	commandDefault = lazy.Regexp(`^(SCONTROL_|SINFO_|SCANCEL_|SLURM_JSON=|SLURM_YAML=)`)
 	// stepDefault matches what srun takes for options. Flags alone can leave its task on one core, or fail.
-	stepDefault = regexp.MustCompile(`^(HOSTNAME=|SRUN_|SLURM_(NTASKS|NPROCS|NNODES|JOB_NUM_NODES|CPUS_PER_|CPU_BIND|MEM_|GPU|GRES|` +
+	stepDefault = lazy.Regexp(`^(HOSTNAME=|SRUN_|SLURM_(NTASKS|NPROCS|NNODES|JOB_NUM_NODES|CPUS_PER_|CPU_BIND|MEM_|GPU|GRES|` +
 		`STEP_GRES|TRES_|DIST|HINT|THREADS|EXACT|EXCLUSIVE|OVERCOMMIT|HOSTFILE|LABELIO|UNBUFFEREDIO|STD))`)
 
 	// rankSource matches what makes Lightning, submitit, Open MPI and Intel MPI take their ranks from Slurm.
-	rankSource = regexp.MustCompile(`^(SLURM_(NTASKS|NPROCS|STEP_?ID)|SUBMITIT_EXECUTOR|I_MPI_PMI_LIBRARY)=`)
+	rankSource = lazy.Regexp(`^(SLURM_(NTASKS|NPROCS|STEP_?ID)|SUBMITIT_EXECUTOR|I_MPI_PMI_LIBRARY)=`)
 	// stepPlace matches the place of a task in its step, which is the same for every launcher that has its own.
-	stepPlace = regexp.MustCompile(`^SLURM_(PROCID|LOCALID|NODEID|GTIDS|NNODES|TASKS_PER_NODE|STEP_(NUM_|NODELIST|TASKS_))`)
+	stepPlace = lazy.Regexp(`^SLURM_(PROCID|LOCALID|NODEID|GTIDS|NNODES|TASKS_PER_NODE|STEP_(NUM_|NODELIST|TASKS_))`)
 )
 
 func environmentWithout(variable *regexp.Regexp) []string {
@@ -30,14 +32,14 @@ func environmentWithout(variable *regexp.Regexp) []string {
 // HideRanks removes from this process's environment what would make its children take their ranks from Slurm.
 func HideRanks() {
 	if os.Getenv("SLURM_JOB_ID") != "" {
-		unset(rankSource)
+		unset(rankSource())
 	}
 }
 
 // HideStep does the same for all that describes an [Allocation.Step].
 func HideStep() {
-	unset(rankSource)
-	unset(stepPlace)
+	unset(rankSource())
+	unset(stepPlace())
 }
 
 // ConfineToNode keeps an mpirun that a child calls from spreading over the allocation.

@@ -6,12 +6,12 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/nsd/nsd/internal/launch/hosts/hostlist"
+	"github.com/nsd/nsd/internal/lazy"
 )
 
 // maxNodes is more than any allocation has.
@@ -40,12 +40,12 @@ func Query(ctx context.Context, id string) (Job, error) {
 }
 
 var (
-	field   = regexp.MustCompile(`(?:^|\s)(\w+)=(\S*)`)
-	jobName = regexp.MustCompile(` JobName=.*`)
+	field   = lazy.Regexp(`(?:^|\s)(\w+)=(\S*)`)
+	jobName = lazy.Regexp(` JobName=.*`)
 	// share matches what a job has on some of its nodes, and gpuCount an entry there, with or without a type.
-	share      = regexp.MustCompile(`(?m)^\s+Nodes=(\S+) CPU_IDs=.*$`)
-	gpuCount   = regexp.MustCompile(`[=,]gpu(?::[^:(,\s]+)?(?::|\(CNT:)(\d+)(?:[(),\s]|$)`)
-	submitLine = regexp.MustCompile(`(?m)^\s+SubmitLine=.*`)
+	share      = lazy.Regexp(`(?m)^\s+Nodes=(\S+) CPU_IDs=.*$`)
+	gpuCount   = lazy.Regexp(`[=,]gpu(?::[^:(,\s]+)?(?::|\(CNT:)(\d+)(?:[(),\s]|$)`)
+	submitLine = lazy.Regexp(`(?m)^\s+SubmitLine=.*`)
 )
 
 // parseJob picks the job out of text, which has all elements of an array if id is also the array's.
@@ -56,7 +56,7 @@ func parseJob(text, id string) (j Job, err error) {
 	}
 	record, _, _ = strings.Cut(record, "\nJobId=")
 	fields := map[string]string{}
-	for _, m := range field.FindAllStringSubmatch(jobName.ReplaceAllString(" "+record, ""), -1) {
+	for _, m := range field().FindAllStringSubmatch(jobName().ReplaceAllString(" "+record, ""), -1) {
 		if _, again := fields[m[1]]; !again { // users' text comes last, and may look like fields
 			fields[m[1]] = m[2]
 		}
@@ -64,18 +64,18 @@ func parseJob(text, id string) (j Job, err error) {
 	j = Job{
 		ID: id, Running: fields["JobState"] == "RUNNING" || fields["JobState"] == "SUSPENDED",
 		Preempted: fields["JobState"] == "PREEMPTED" || fields["PreemptTime"] != "" && fields["PreemptTime"] != "None",
-		TimedOut:  fields["Reason"] == "TimeLimit", gpus: map[string]int{}, submitLine: submitLine.FindString(record),
+		TimedOut:  fields["Reason"] == "TimeLimit", gpus: map[string]int{}, submitLine: submitLine().FindString(record),
 	}
 	j.Restarts, _ = strconv.Atoi(fields["Restarts"])
 	if fields["BatchFlag"] != "0" {
 		j.ScriptNode = fields["BatchHost"]
 	}
-	for _, m := range share.FindAllStringSubmatch(record, -1) {
+	for _, m := range share().FindAllStringSubmatch(record, -1) {
 		nodes, err := expand(m[1])
 		if err != nil {
 			return j, err
 		}
-		for _, count := range gpuCount.FindAllStringSubmatch(m[0], -1) {
+		for _, count := range gpuCount().FindAllStringSubmatch(m[0], -1) {
 			n, _ := strconv.Atoi(count[1])
 			for _, node := range nodes {
 				j.gpus[node] += n
@@ -134,7 +134,7 @@ func call(ctx context.Context, program string, args ...string) (string, error) {
 	defer cancel()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Stderr = environmentWithout(commandDefault), &stderr
+	cmd.Env, cmd.Stderr = environmentWithout(commandDefault()), &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s %s: %w: %.1000s", program, strings.Join(args, " "), err, strings.TrimSpace(stderr.String()))

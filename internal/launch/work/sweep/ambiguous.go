@@ -4,15 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/nsd/nsd/internal/lazy"
 )
 
 // A table that splits cleanly may still have rows that are no runs. Nothing here changes
 // what is read: it refuses the table, or warns.
 
-var likeAName = regexp.MustCompile(`^\s*[\pL_]`)
+var likeAName = lazy.Regexp(`^\s*[\pL_]`)
 
 // checkNoTitle refuses a table of one column that may be a wider one below a title: its first row with a
 // separator reads as names. CSV leaves a semicolon unquoted, so for that it also takes a number further down.
@@ -30,11 +31,11 @@ func checkNoTitle(text string, header record) error {
 				continue
 			}
 			if names.fields == nil {
-				if names = r; slices.ContainsFunc(r.fields, func(f string) bool { return !likeAName.MatchString(f) }) {
+				if names = r; slices.ContainsFunc(r.fields, func(f string) bool { return !likeAName().MatchString(f) }) {
 					break
 				}
 			}
-			if separator != ';' || slices.ContainsFunc(r.fields, number.MatchString) {
+			if separator != ';' || slices.ContainsFunc(r.fields, number().MatchString) {
 				return names.errorf("the row has %d fields, but the header on line %d has 1; "+removeTitle+
 					"put such values in quotes", len(names.fields), header.line, header.line)
 			}
@@ -53,18 +54,18 @@ func checkFirstRow(header record, rows []record) error {
 }
 
 // noValue matches what people write in a column of numbers to give none.
-var noValue = regexp.MustCompile(`^\s*(?i:|-|none|null|n/?a|auto|default|all|off|false)\s*$`)
+var noValue = lazy.Regexp(`^\s*(?i:|-|none|null|n/?a|auto|default|all|off|false)\s*$`)
 
 // wordsAboveNumbers returns a word of a first row with no number, in a column that has only numbers
 // below it. The row is likely no run if it has several such, or nothing else.
 func wordsAboveNumbers(rows []record) (word string, likely bool) {
-	if len(rows) < 2 || slices.ContainsFunc(rows[0].fields, number.MatchString) {
+	if len(rows) < 2 || slices.ContainsFunc(rows[0].fields, number().MatchString) {
 		return "", false
 	}
 	var words, others []string
 	for column, field := range rows[0].fields {
 		switch {
-		case noValue.MatchString(field):
+		case noValue().MatchString(field):
 		case hasOnlyNumbers(rows[1:], column):
 			words = append(words, field)
 		default:
@@ -79,9 +80,9 @@ func wordsAboveNumbers(rows []record) (word string, likely bool) {
 
 func hasOnlyNumbers(rows []record, column int) (found bool) {
 	for _, row := range rows {
-		if field := row.fields[column]; number.MatchString(field) {
+		if field := row.fields[column]; number().MatchString(field) {
 			found = true
-		} else if !noValue.MatchString(field) {
+		} else if !noValue().MatchString(field) {
 			return false
 		}
 	}
@@ -89,18 +90,18 @@ func hasOnlyNumbers(rows []record, column int) (found bool) {
 }
 
 var (
-	otherSeparator = regexp.MustCompile(`\||  `)
-	commentOrTotal = regexp.MustCompile(`^ *(#|(?i:total):? *$)`)
+	otherSeparator = lazy.Regexp(`\||  `)
+	commentOrTotal = lazy.Regexp(`^ *(#|(?i:total):? *$)`)
 )
 
 func warnings(header record, rows []record) (warnings []string) {
-	if i := slices.IndexFunc(header.fields, number.MatchString); i >= 0 {
+	if i := slices.IndexFunc(header.fields, number().MatchString); i >= 0 {
 		warnings = append(warnings, fmt.Sprintf("line %d is taken for the header, though it has the number %.80s", header.line, header.fields[i]))
 	}
-	if len(header.fields) == 1 && otherSeparator.MatchString(strings.TrimSpace(header.fields[0])) {
+	if len(header.fields) == 1 && otherSeparator().MatchString(strings.TrimSpace(header.fields[0])) {
 		warnings = append(warnings, fmt.Sprintf("line %d names one column, as only commas, semicolons and tabs separate them", header.line))
 	}
-	if i := slices.IndexFunc(rows, func(r record) bool { return commentOrTotal.MatchString(r.fields[0]) }); i >= 0 {
+	if i := slices.IndexFunc(rows, func(r record) bool { return commentOrTotal().MatchString(r.fields[0]) }); i >= 0 {
 		warnings = append(warnings, fmt.Sprintf("every row is a task, even line %d, which starts with %.80q", rows[i].line, rows[i].fields[0]))
 	}
 	if word, _ := wordsAboveNumbers(rows); word != "" {

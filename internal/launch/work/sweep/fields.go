@@ -2,16 +2,17 @@ package sweep
 
 import (
 	"bytes"
-	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsd/nsd/internal/lazy"
 )
 
 // FieldsKey is the key in a job's metadata which says that its tasks write $NSD_RESULT_FILE.
 const FieldsKey = "nsd/result-fields"
 
 // Python writes these words for a loss that has diverged, though JSON has no such numbers.
-var stringOrNotFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
+var stringOrNotFinite = lazy.Regexp(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
 
 // fieldsOf returns the fields of a result that is a JSON object. A text loses its quotes,
 // null is empty, and any other value stays JSON.
@@ -21,7 +22,7 @@ func fieldsOf(result []byte) (r Row) {
 	}
 	object := jsontext.Value(result)
 	if !object.IsValid() {
-		object = stringOrNotFinite.ReplaceAllFunc(result, func(word []byte) []byte {
+		object = stringOrNotFinite().ReplaceAllFunc(result, func(word []byte) []byte {
 			if word[0] == '"' {
 				return word
 			}

@@ -1,20 +1,21 @@
 package sweep
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/nsd/nsd/internal/lazy"
 )
 
 var (
-	number  = regexp.MustCompile(`^ *[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?|(?i:inf|infinity|nan)) *$`)
-	formula = regexp.MustCompile(`^([\s\pZ]*[-+=@－＋＝＠]|[\t\r])`)
+	number  = lazy.Regexp(`^ *[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?|(?i:inf|infinity|nan)) *$`)
+	formula = lazy.Regexp(`^([\s\pZ]*[-+=@－＋＝＠]|[\t\r])`)
 )
 
 // isGuarded holds for text that a spreadsheet would run. It holds with any number of
 // apostrophes in front too, so that one can always be taken off again.
 func isGuarded(cell string) bool {
 	cell = strings.TrimLeft(cell, "'")
-	return formula.MatchString(cell) && !number.MatchString(cell)
+	return formula().MatchString(cell) && !number().MatchString(cell)
 }
 
 func guard(cell string) string {

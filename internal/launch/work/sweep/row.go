@@ -9,12 +9,13 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nsd/nsd/internal/lazy"
 )
 
 // HeaderPrefix begins the key of each header in a job's metadata.
@@ -77,11 +78,11 @@ func (r Row) Replacements() (pairs []string) {
 	return pairs
 }
 
-var bracedWord = regexp.MustCompile(`\$?\{[\pL\pN_][\pL\pN_ .-]*\}`)
+var bracedWord = lazy.Regexp(`\$?\{[\pL\pN_][\pL\pN_ .-]*\}`)
 
 // Unknown returns each {word} in args that is no column. It passes over a shell's ${variable}.
 func (h Header) Unknown(args []string) (words []string) {
-	for _, word := range bracedWord.FindAllString(strings.Join(args, "\n"), -1) {
+	for _, word := range bracedWord().FindAllString(strings.Join(args, "\n"), -1) {
 		if word[0] != '$' && !slices.Contains(h, word[1:len(word)-1]) {
 			words = append(words, word)
 		}

@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/nsd/nsd/internal/lazy"
 )
 
 const (
@@ -28,12 +29,12 @@ func (r record) errorf(format string, args ...any) error {
 }
 
 // Excel reads a first line of this form as the name of the separator.
-var separatorLine = regexp.MustCompile(`^sep=([` + separators + `])\r?\n`)
+var separatorLine = lazy.Regexp(`^sep=([` + separators + `])\r?\n`)
 
 // split returns the rows that are not empty, all of one length. The separator is the one
 // that the header has. If that has several, only one may fit the rows.
 func split(text string) (found []record, failure error) {
-	if m := separatorLine.FindStringSubmatch(text); m != nil {
+	if m := separatorLine().FindStringSubmatch(text); m != nil {
 		return splitAt(text[len(m[0])-1:], rune(m[1][0]))
 	}
 	for _, separator := range separators {

@@ -3,13 +3,13 @@ package sweep
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/nsd/nsd/api"
+	"github.com/nsd/nsd/internal/lazy"
 	"github.com/nsd/nsd/internal/lines"
 )
 
@@ -110,7 +110,7 @@ func parseTable(text string) (table Table, err error) {
 }
 
 // pandas writes 2.0 in a column that has empty cells.
-var wholeNumber = regexp.MustCompile(`^(\d+)([.,]0{1,2})?$`)
+var wholeNumber = lazy.Regexp(`^(\d+)([.,]0{1,2})?$`)
 
 func needsOf(header record, rows []record) (needs []Needs, _ error) {
 	for column, name := range trimmed(header.fields) {
@@ -123,7 +123,7 @@ func needsOf(header record, rows []record) (needs []Needs, _ error) {
 		}
 		for i, row := range rows {
 			cell := strings.TrimSpace(row.fields[column])
-			switch n, err := strconv.ParseUint(wholeNumber.ReplaceAllString(cell, "$1"), 10, 32); {
+			switch n, err := strconv.ParseUint(wholeNumber().ReplaceAllString(cell, "$1"), 10, 32); {
 			case cell == "":
 			case err != nil || n > api.MaxSlots:
 				return nil, row.errorf("%s is %.80q; give a whole number from 0 to %d, or leave it empty", name, cell, api.MaxSlots)
