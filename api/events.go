@@ -42,6 +42,8 @@ type Event struct {
 	Rank       *uint32   `json:"rank,omitzero"   codec:"rank,omitempty"`
 	// Output is the end of a failed process's standard error.
 	Output string `json:"output,omitzero" codec:"output,omitempty"`
+	// MoreLost counts the members that went at about the time of this one, and have no event of their own.
+	MoreLost int `json:"more_lost,omitzero" codec:"-"`
 }
 
 // AddOutput adds a failure event to a generation that has failed, such as one with

@@ -2099,6 +2099,7 @@ components:
         host: { type: string }
         rank: { $ref: "#/components/schemas/ID" }
         output: { $ref: "#/components/schemas/Output" }
+        more_lost: { type: integer, description: How many more members went at about that time and have no event of their own }
     EventPage:
       type: object
       required: [items]

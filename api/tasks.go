@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 )
 
@@ -76,7 +75,12 @@ func (op SubmitTasks) Validate() error {
 	case len(op.Tasks) > MaxBatch:
 		return TooLarge.Errorf("tasks has %d entries; the limit is %d", len(op.Tasks), MaxBatch)
 	}
-	for i, task := range op.Tasks {
+	return CheckTasks(op.Tasks)
+}
+
+// CheckTasks refuses the first task that is invalid, in a list of any length.
+func CheckTasks(tasks []NewTask) error {
+	for i, task := range tasks {
 		err := AsError(cmp.Or(
 			checkSize("payload", len(task.Payload), MaxValueBytes),
 			checkOptionalName("name", task.Name),
@@ -84,7 +88,7 @@ func (op SubmitTasks) Validate() error {
 			checkResources("needs", task.Needs),
 		))
 		if err != nil {
-			return &Error{Code: err.Code, Message: fmt.Sprintf("tasks[%d].%s", i, err.Message)}
+			return err.Code.Errorf("tasks[%d].%s", i, err.Message)
 		}
 	}
 	return nil

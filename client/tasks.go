@@ -7,7 +7,6 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/nsd/nsd/api"
 )
@@ -26,10 +25,8 @@ const (
 //
 // No tasks at all make an empty queue a sweep of nothing; see [WorkConfig.UntilEmpty].
 func (c *Client) Submit(ctx context.Context, job uint32, tasks []api.NewTask) ([]uint64, error) {
-	for i := range tasks {
-		if err := api.AsError(api.SubmitTasks{Tasks: tasks[i : i+1]}.Validate()); err != nil {
-			return nil, err.Code.Errorf("tasks[%d]%s", i, strings.TrimPrefix(err.Message, "tasks[0]"))
-		}
+	if err := api.CheckTasks(tasks); err != nil {
+		return nil, err
 	}
 	ids := make([]uint64, 0, len(tasks))
 	if len(tasks) == 0 {

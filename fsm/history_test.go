@@ -114,6 +114,7 @@ func TestManyLossesAreFewEvents(t *testing.T) {
 	equal(t, messages, []string{
 		`the member "2" timed out`, `the member "3" timed out; 996 more went at about that time`, `the member "1000" timed out`,
 	})
+	equal(t, n.events()[4].MoreLost, 996)
 }
 
 func TestAStallKeepsTheStacksOfAFewNodes(t *testing.T) {

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"cmp"
+	"errors"
 	"net/url"
 	"strings"
 
@@ -38,6 +39,9 @@ func (c *call) admit(needs audience) (err error) {
 		return c.guard.checkSite(c.r)
 	}
 	if c.token, err = c.guard.authenticate(c.r); err != nil {
+		if errors.Is(err, api.Unavailable) { // it could not check this token, and may know another
+			c.askForToken()
+		}
 		return err
 	}
 	if err := c.token.checkAmong(needs); err != nil {
@@ -49,6 +53,8 @@ func (c *call) admit(needs audience) (err error) {
 	}
 	return c.enterNamespace()
 }
+
+func (c *call) askForToken() { c.w.Header().Set("WWW-Authenticate", "Bearer") }
 
 func (t token) checkAmong(who audience) error {
 	switch {

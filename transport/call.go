@@ -141,7 +141,7 @@ func (c *call) fail(failure *api.Error) {
 		c.w.Header().Set("Retry-After", "1")
 		c.abandonBody()
 	case api.Unauthorized:
-		c.w.Header().Set("WWW-Authenticate", "Bearer")
+		c.askForToken()
 	}
 	_ = c.sendJSON(failure.Code.Status(), api.ErrorReply{Error: failure}) // two strings always encode
 }

@@ -46,10 +46,10 @@ export function parseOrNull(text) {
 // decode returns the text of a payload or a key's value.
 export const decode = (base64) => new TextDecoder().decode(Uint8Array.from(atob(base64 ?? ""), (char) => char.charCodeAt(0)));
 
-function failureOf({ status, statusText }, text) {
+function failureOf({ status, statusText, headers }, text) {
   const { code, message } = parseOrNull(text)?.error ?? {};
   if (typeof code !== "string") return new Failure("A proxy answered in place of the server.", `HTTP ${status} ${statusText}`.trim());
-  if (message.startsWith("this server does not know the token")) {
+  if (code === "unavailable" && headers.has("WWW-Authenticate")) {
     return new Failure("This server does not know the token.", "it is wrong or new, and with no quorum the server cannot tell which", "unknown_token");
   }
   return new Failure(code === "unavailable" ? "This server is unavailable." : "This server refuses the request.", message, code);

@@ -39,8 +39,7 @@ function droppedMembers(losses, members) {
 
 // Of many that go at once, the last to get an event counts the rest. They are dropped when it is.
 function unnamedLosses(losses, members) {
-  const more = ({ message }) => Number(/; (\d+) more went at about that time$/.exec(message)?.[1] ?? 0);
-  return losses.filter(({ member }) => !members.some(({ id }) => id === member)).reduce((sum, event) => sum + more(event), 0);
+  return losses.filter(({ member }) => !members.some(({ id }) => id === member)).reduce((sum, { more_lost: more = 0 }) => sum + more, 0);
 }
 
 function vacanciesOf(job, members) {

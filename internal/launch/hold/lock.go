@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"syscall"
 	"time"
 
-	"github.com/nsd/nsd/api"
 	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch/proc"
 )
@@ -17,7 +15,10 @@ import (
 // ErrLost is the outcome of a program that was killed, since its lock could have become another's.
 var ErrLost = errors.New("the lock was lost")
 
-var errOverdue = errors.New("its lease was not renewed in time")
+var (
+	errOverdue = errors.New("its lease was not renewed in time")
+	errEnded   = errors.New("the cluster has ended its lease")
+)
 
 const (
 	// The program is killed 1/killMargin of the ttl before the lease can time out, as to die takes time.
@@ -90,17 +91,11 @@ func (g guard) watch(child *proc.Child) error {
 // extend tells the guardian how long the program may now run.
 func (g guard) extend() (left time.Duration, lost error) {
 	deadline := g.lock.Lease().Deadline().Add(-g.margin)
-	if err := g.lock.Err(); err != nil {
-		return 0, fmt.Errorf("%w: %s", ErrLost, reason(err))
+	if left = time.Until(deadline); left > 0 && g.lock.Err() != nil {
+		return 0, fmt.Errorf("%w: %w", ErrLost, errEnded)
 	}
-	if left = time.Until(deadline); left <= 0 || !g.SetDeadline(deadline) {
+	if left <= 0 || !g.SetDeadline(deadline) {
 		return 0, fmt.Errorf("%w: %w", ErrLost, errOverdue)
 	}
 	return left, nil
-}
-
-// reason leaves out the advice that follows the cause.
-func reason(err error) string {
-	cause, _, _ := strings.Cut(api.AsError(err).Message, "; ")
-	return cause
 }

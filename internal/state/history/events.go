@@ -31,7 +31,7 @@ func (e *event) bytes() int {
 
 func (e *event) reply() api.Event {
 	reply := e.Event
-	if e.MoreLost > 0 {
+	if reply.MoreLost = e.MoreLost; e.MoreLost > 0 {
 		reply.Message += fmt.Sprintf("; %d more went at about that time", e.MoreLost)
 	}
 	return reply
