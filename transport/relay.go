@@ -32,6 +32,11 @@ func NewRelay(secret string, get Getter) *http.Server {
 	mux.Handle("/", relayed(func(http.ResponseWriter, *http.Request) error {
 		return api.Forbidden.Errorf("nsd ui only reads, and only what the status page shows")
 	}))
+	for _, pattern := range []string{"GET /{$}", "GET /ui"} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, "/"+secret+pagePath, http.StatusFound) // the mux's own would lose the secret
+		})
+	}
 	mux.Handle("GET /ui/{$}", relayed(relayFile))
 	mux.Handle("GET /ui/{file}", relayed(relayFile))
 	mux.HandleFunc("GET /livez", func(http.ResponseWriter, *http.Request) {})

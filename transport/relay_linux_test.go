@@ -45,6 +45,8 @@ func TestARelayAdmitsOnlyItsUserAndOnlyToRead(t *testing.T) {
 		}
 	}
 	ask("GET /secret/ui/", "", http.StatusOK, "<!doctype html>")
+	ask("GET /secret/ui", "", http.StatusFound, "/secret/ui/")
+	ask("GET /secret/", "", http.StatusFound, "/secret/ui/")
 	ask("GET /secret/v1/tags/a%2Fb?stale=true", "Host: localhost:9", http.StatusOK, "read /v1/tags/a%2Fb?stale=true") // through a tunnel
 	ask("GET /secret/v1/whoami", "", http.StatusForbidden, "the token of nsd ui")
 	for _, path := range []string{"/", "/ui/", "/v1/jobs", "/secre/v1/jobs", "/secrets/v1/jobs", "/secret"} {

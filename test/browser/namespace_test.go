@@ -49,6 +49,15 @@ func showsANamespace(s *fixture) {
 		s.openWith(writeToken, link)
 		s.sees("#summary h2", "owned")
 	}
+
+	// An admin's token may have a namespace too.
+	chief := s.newToken("chief", "admin", "vision")
+	s.openWith(chief, s.node.URL("/ui/"))
+	s.sees("#usage", "segment")
+	s.openWith(s.newToken("guest", "read", "default"), s.node.URL("/ui/#job=train-large"))
+	s.sees("#servers", "leader")
+	s.openWith(chief, s.eval("location.href"))
+	s.sees("#summary h2", "train-large")
 }
 
 // forgetsATeam leaves the page in the default namespace, with the read token.

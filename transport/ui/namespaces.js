@@ -8,7 +8,7 @@ import { byName } from "./text.js";
 export async function refreshNamespaces() {
   const [caller, listed] = await Promise.all([get("whoami"), get("namespaces", { limit: 1000, stale: true }).catch(orNone)]);
   const current = askedNamespace ?? caller.namespace;
-  if (current !== "default") setParameter("namespace", current); // so that a link works for an admin too
+  if (caller.name || current !== "default") setParameter("namespace", current); // so that a link works for any admin
   const names = listed?.items.map(({ name }) => name).sort(byName) ?? [];
   const title = () => ["namespace ", named(current)];
   const hasChoice = names.some((name) => name !== current);

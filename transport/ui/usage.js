@@ -9,7 +9,8 @@ const maxRows = 5;
 export async function refreshUsage() {
   const usage = await get("usage", { jobs: maxRows, stale: true });
   const { namespaces } = usage;
-  const shown = namespaces.length === 1 ? namespaces[0] : namespaces.find(({ name }) => name === (askedNamespace ?? "default"));
+  const current = askedNamespace ?? (await get("whoami")).namespace;
+  const shown = namespaces.find(({ name }) => name === current);
   const largest = namespaces.filter((namespace, i) => i < maxRows || namespace === shown);
   byId("usage-card").hidden = false;
   show("usage", usage.quota_bytes > 0 && meter("the cluster", usage),
