@@ -8,21 +8,16 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-func TestTheReferenceNamesEveryCommandAndFlag(t *testing.T) {
+// The page leaves the flags to --help.
+func TestTheReferenceNamesEveryCommand(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../../docs/cli.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, command := range kong.Must(&commands{}, exactValues(), frameworkNames).Model.Leaves(true) {
-		words := []string{"(`|nsd )" + command.Path()}
-		for _, flag := range flagsOf(command) {
-			words = append(words, "--"+flag.Name)
-		}
-		for _, word := range words {
-			if !regexp.MustCompile(word + `[^\w-]`).Match(page) {
-				t.Errorf("nsd %s: docs/cli.md lacks %s", command.Path(), word)
-			}
+		if !regexp.MustCompile("(`|nsd )" + command.Path() + `[^\w-]`).Match(page) {
+			t.Errorf("docs/cli.md lacks nsd %s", command.Path())
 		}
 	}
 }
