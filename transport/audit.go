@@ -14,11 +14,7 @@ func (c *call) audit(err error, action string, details ...any) {
 	if c.guard.open || err != nil && !errors.Is(err, api.OutcomeUnknown) {
 		return
 	}
-	name := c.token.name
-	if name == "" {
-		name = "--token-file" // which no stored token can be called
-	}
-	attrs := slices.Concat([]any{"action", action}, details, []any{"token", name, "from", c.r.RemoteAddr})
+	attrs := slices.Concat([]any{"action", action}, details, []any{"token", c.tokenName(), "from", c.r.RemoteAddr})
 	if err != nil {
 		attrs = append(attrs, "outcome", "unknown")
 	}
@@ -104,4 +100,15 @@ func (c *call) auditChanges(changes []change, ops []api.Op, outcome fsm.Outcome,
 		}
 		c.audit(err, ops[ch.position].OpName(), ch.details...)
 	}
+}
+
+// tokenName names the request's token in the log. No stored token can be called like a flag.
+func (c *call) tokenName() string {
+	switch {
+	case c.token.name != "" || c.guard.open:
+		return c.token.name
+	case c.token.access == api.ReadAccess:
+		return "--read-token-file"
+	}
+	return "--token-file"
 }

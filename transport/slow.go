@@ -37,6 +37,6 @@ func (c *call) noteIfSlow(took time.Duration) {
 	}
 	if unlogged, ok := c.slow.admit(time.Now()); ok {
 		c.log.Warn("a request was slow", "route", c.route.pattern, "path", clip(c.r.URL.Path), "took", took.Round(time.Millisecond),
-			"namespace", c.namespaceName(), "token", c.token.name, "from", c.r.RemoteAddr, "refused", c.refusals, "unlogged", unlogged)
+			"namespace", c.namespaceName(), "token", c.tokenName(), "from", c.r.RemoteAddr, "refused", c.refusals, "unlogged", unlogged)
 	}
 }

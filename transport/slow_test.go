@@ -18,13 +18,14 @@ func TestSlowRequestsAreLoggedAndWaitsAreNot(t *testing.T) {
 		time.Sleep(slowRequest)
 		return none{}, nil
 	})
-	n := start(t, setup{Config: Config{Logger: slog.New(slog.NewTextHandler(log, nil))}, routes: []route{slow}})
-	n.do("GET /v1/tags/none?wait="+slowRequest.String(), "")
-	first, second := n.begin("GET /slow", ""), n.begin("GET /slow", "")
+	n := start(t, setup{Config: Config{Tokens: []string{"root"}, Logger: slog.New(slog.NewTextHandler(log, nil))}, routes: []route{slow}})
+	n.do("GET /v1/tags/none?wait="+slowRequest.String(), "", bearer("root"))
+	first, second := n.begin("GET /slow", "", bearer("root")), n.begin("GET /slow", "", bearer("root"))
 	(<-first).ok()
 	(<-second).ok()
 	n.until("a line", func() bool { return len(must(os.ReadFile(log.Name()))) > 0 })
-	if text := string(must(os.ReadFile(log.Name()))); strings.Count(text, "\n") != 1 || !strings.Contains(text, `route="GET /slow"`) {
+	text := string(must(os.ReadFile(log.Name())))
+	if strings.Count(text, "\n") != 1 || !strings.Contains(text, `route="GET /slow"`) || !strings.Contains(text, "token=--token-file") {
 		t.Errorf("the log is %q", text)
 	}
 }
