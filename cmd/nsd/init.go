@@ -36,10 +36,11 @@ Example:
 // A hostList is written as a=HOST,b=HOST:PORT.
 type hostList []setup.Server
 
+// UnmarshalText adds to the list, so that a repeated flag loses no server.
 func (h *hostList) UnmarshalText(text []byte) error {
-	addrs, err := parsePairs(string(text), "ID=HOST")
+	addrs, err := addPairs(nil, string(text), "ID=HOST")
 	if err == nil {
-		*h, err = setup.ParseServers(addrs)
+		*h, err = setup.AddServers(*h, addrs)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,6 +30,25 @@ func TestFlagsOverrideVariablesWhichOverrideAServersConfiguration(t *testing.T) 
 	if err != nil || c.ID != "flag" || c.Quota != 2 || c.HTTP != ":1" || c.Peers != nil || !c.Insecure ||
 		c.TokenFile != filepath.Join(dir, "token") || c.DataDir != "/data" || *c.BackupKeep != 3 || *c.BackupEvery != 5*time.Minute {
 		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
+func TestARepeatedListOfServersLosesNone(t *testing.T) {
+	t.Setenv("NSD_SERVE_PEERS", "variable=h:1")
+	c, _, err := parseServe(t, `{"peers": "file=h:1"}`, "--peers", "a=h:1, b=h:2,", "--peers", "c=h:3")
+	if got := fmt.Sprint(c.Peers); err != nil || got != "map[a:h:1 b:h:2 c:h:3]" {
+		t.Errorf("--peers: got %s, %v", got, err)
+	}
+	var all commands
+	parser := kong.Must(&all, exactValues(), frameworkNames)
+	_, err = parser.Parse(strings.Fields("init dir --servers a=h,b=i, --servers c=j"))
+	if got := fmt.Sprint(all.Init.Servers); err != nil || got != "[{a h 7400} {b i 7400} {c j 7400}]" {
+		t.Errorf("--servers: got %s, %v", got, err)
+	}
+	for _, line := range []string{"init dir --add a=h --add a=i", "serve --peers a=h:1 --peers a=h:2"} {
+		if _, err := parser.Parse(strings.Fields(line)); err == nil || !strings.Contains(err.Error(), `"a"`) {
+			t.Errorf("%s: got %v", line, err)
+		}
 	}
 }
 

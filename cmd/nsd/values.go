@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
 	"strconv"
@@ -84,17 +85,19 @@ const digits = "0123456789"
 // A peerList is written as a=HOST:PORT,b=HOST:PORT.
 type peerList map[string]string
 
+// UnmarshalText adds to the list, so that a repeated flag loses no server.
 func (p *peerList) UnmarshalText(text []byte) (err error) {
 	if len(text) > 0 { // a variable may be set to nothing
-		*p, err = parsePairs(string(text), "ID=HOST:PORT")
+		*p, err = addPairs(*p, string(text), "ID=HOST:PORT")
 	}
 	return err
 }
 
-// parsePairs reads a list with commas, whose items have the form KEY=VALUE.
-func parsePairs(text, form string) (map[string]string, error) {
+// addPairs reads a list with commas, whose items have the form KEY=VALUE, and returns them with the earlier ones.
+func addPairs(earlier map[string]string, text, form string) (map[string]string, error) {
 	pairs := map[string]string{}
-	for pair := range strings.SplitSeq(text, ",") {
+	maps.Copy(pairs, earlier)
+	for pair := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(text), ","), ",") {
 		key, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
 		if key == "" || value == "" {
 			return nil, fmt.Errorf("%q is not of the form %s", pair, form)

@@ -27,8 +27,8 @@ var (
 	allDigits   = lazy.Regexp(`^[0-9.]+$`)
 )
 
-// ParseServers takes a HOST or HOST:PORT for each ID, and returns the servers by ID.
-func ParseServers(addrs map[string]string) (servers []Server, _ error) {
+// AddServers takes a HOST or HOST:PORT for each ID, and appends those servers in the order of their IDs.
+func AddServers(servers []Server, addrs map[string]string) ([]Server, error) {
 	for _, id := range slices.Sorted(maps.Keys(addrs)) {
 		s, err := parseServer(id, addrs[id])
 		if err != nil {

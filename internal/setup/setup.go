@@ -140,7 +140,7 @@ func readServer(dir string) (Server, error) {
 // Add makes configurations with which the servers join, and gives the admin their addresses.
 func (c *Cluster) Add(servers []Server, names []string) error {
 	if err := checkApart(slices.Concat(c.Servers, servers)); err != nil {
-		return err
+		return fmt.Errorf("%w; if one has left the cluster, delete its folder in %s", err, c.dir)
 	}
 	admin := filepath.Join(c.dir, adminFolder)
 	adminConfig, configErr := settings.ReadFields(admin)

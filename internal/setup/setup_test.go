@@ -30,7 +30,7 @@ func TestServersAsUsersTypeThem(t *testing.T) {
 	for _, addrs := range []map[string]string{
 		{"Admin": "h"}, {"../a": "h"}, {"a": "h", "A": "i"}, {"a": "h", "b": "H"}, {"a": "h:7401", "b": "h"},
 	} {
-		if _, err := ParseServers(addrs); err == nil {
+		if _, err := AddServers(nil, addrs); err == nil {
 			t.Errorf("%v was taken", addrs)
 		}
 	}

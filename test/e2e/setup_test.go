@@ -112,7 +112,7 @@ func (r reader) makeMistakes() {
 		"init other --servers a=a..example":         `--servers: "a..example" is not a host name…`,
 		"init cluster --servers a=localhost":        "the folder cluster exists, and has a cluster; use --add or --renew…",
 		"init teammate --servers a=localhost":       "the folder teammate exists, and is not empty…",
-		"init cluster --add A=localhost":            `there is a server "a" already`,
+		"init cluster --add A=localhost":            `there is a server "a" already; if one has left the cluster, delete its folder in cluster`,
 		"init teammate --renew":                     "…; give the folder that nsd init --servers made",
 		"token create second --config-out teammate": "the folder teammate exists, and is not empty…",
 		"serve --config odd":                        `odd/config.json: a server has no setting "name"; it has …`,
