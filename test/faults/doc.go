@@ -1,6 +1,6 @@
 // Package faults is the fault suite. It runs real nsd processes under load,
 // breaks them on a seeded schedule, and checks all that the callers were told.
-// docs/guarantees.md says how to run it.
+// docs/contributing.md says how to run it.
 //
 // TestFaults makes two runs, each with every kind of fault and half of the time or
 // counts that NSD_FAULTS asks for. TestFaults/plain has no TLS and no token. In

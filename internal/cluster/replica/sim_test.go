@@ -26,7 +26,7 @@ const (
 )
 
 // TestSimulation runs whole replicas in virtual time, on a network and disks that
-// fail. docs/guarantees.md says what it models, and how to run it for longer.
+// fail. docs/contributing.md says what it models, and how to run it for longer.
 func TestSimulation(t *testing.T) {
 	seeds := strconv.Itoa(usualSeeds)
 	if testing.Short() {
