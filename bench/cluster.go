@@ -22,7 +22,7 @@ import (
 // A system is a kind of server.
 type system interface {
 	fmt.Stringer
-	// command returns the command line of a node, and writes what it reads.
+	// command returns the command line of a server, and writes what it reads.
 	command(c *cluster, n *node) ([]string, error)
 	// probe fails unless the node is ready to serve.
 	probe(ctx context.Context, n *node) (leads bool, err error)
@@ -36,7 +36,7 @@ type system interface {
 type cluster struct {
 	system
 	nodes []*node
-	flags []string // added to the command line of a node that starts
+	flags []string // added to the command line of a server that starts
 
 	names atomic.Uint64 // how many have been used
 	ids   ledger

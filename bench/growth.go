@@ -17,7 +17,7 @@ type gauge struct {
 
 var (
 	writeRate   = gauge{"write rate, 256 callers", perSecond, (*bench).recordWriteRate}
-	nodeMemory  = gauge{"memory of a node", mebibytes, (*bench).recordMemory}
+	nodeMemory  = gauge{"memory of a server", mebibytes, (*bench).recordMemory}
 	restartTime = gauge{"restart of a follower", milliseconds, (*bench).recordRestart}
 )
 

@@ -9,7 +9,7 @@ import (
 )
 
 func memorySuite(ctx context.Context, b *bench) error {
-	work := "memory of a node with " + whole(b.names) + " names"
+	work := "memory of a server with " + whole(b.names) + " names"
 	b.addTarget(key{work, "nsd"}, 0.5, key{work, "etcd"})
 	for _, s := range b.contenders {
 		k := key{work, s.String()}

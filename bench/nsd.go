@@ -23,7 +23,7 @@ func (s nsd) command(c *cluster, n *node) ([]string, error) {
 	return s.serve(c, n, func(n *node) string { return n.peer }), nil
 }
 
-// serve returns the command line of a node that reaches each founder at raftAddr.
+// serve returns the command line of a server that reaches each founder at raftAddr.
 func (s nsd) serve(c *cluster, n *node, raftAddr func(*node) string) []string {
 	var peers []string
 	for _, p := range c.nodes {

@@ -50,7 +50,7 @@ func soakSuite(ctx context.Context, b *bench) error {
 
 // watchSizes records the peak of memory and of disk in each part of the soak.
 func (b *bench) watchSizes(ctx context.Context, c *cluster) error {
-	const memory, disk = "peak memory of a node", "peak disk of a node"
+	const memory, disk = "peak memory of a server", "peak disk of a server"
 	length := b.soak / soakParts
 	part := func(work string, i int) key {
 		return key{work, fmt.Sprintf("%v to %v", time.Duration(i)*length, time.Duration(i+1)*length)}
