@@ -31,7 +31,8 @@ func (workCmd) Help() string {
 	return `A task's payload replaces {} in the arguments and arrives on standard input. For a row of a table,
 each value replaces its {column}. {.}, {/}, {//} and {/.} are parts of a path, as in GNU parallel.
 The result is standard output or, if the task writes it, the file $NSD_RESULT_FILE. An exit status other
-than 0 fails the attempt. No shell is involved. A task may run more than once; one result is recorded.
+than 0 fails the attempt. A task may run more than once; one result is recorded. No shell is involved:
+a value goes into the script of sh -c only if it is a plain word, so write sh -c 'wc "$0"' {}.
 
 SIGTERM stops the running tasks and hands them back. So does a second Ctrl-C; the first lets them finish.
 

@@ -53,6 +53,13 @@ func checkFirstRow(header record, rows []record) error {
 	return nil
 }
 
+// repeatsHeader ignores case and spaces, unless one column makes that a likely value.
+func repeatsHeader(row, header record) bool {
+	return slices.EqualFunc(row.fields, header.fields, func(a, b string) bool {
+		return a == b || len(header.fields) > 1 && strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b))
+	})
+}
+
 // noValue matches what people write in a column of numbers to give none.
 var noValue = lazy.Regexp(`^\s*(?i:|-|none|null|n/?a|auto|default|all|off|false)\s*$`)
 
@@ -94,6 +101,11 @@ var (
 	commentOrTotal = lazy.Regexp(`^ *(#|(?i:total):? *$)`)
 )
 
+// mayBeNote holds for a comment, a total, and a heading, which leaves a wide row empty.
+func mayBeNote(r record) bool {
+	return commentOrTotal().MatchString(r.fields[0]) || len(r.fields) > 2 && hasText(r.fields[0]) && !slices.ContainsFunc(r.fields[1:], hasText)
+}
+
 func warnings(header record, rows []record) (warnings []string) {
 	if i := slices.IndexFunc(header.fields, number().MatchString); i >= 0 {
 		warnings = append(warnings, fmt.Sprintf("line %d is taken for the header, though it has the number %.80s", header.line, header.fields[i]))
@@ -101,7 +113,7 @@ func warnings(header record, rows []record) (warnings []string) {
 	if len(header.fields) == 1 && otherSeparator().MatchString(strings.TrimSpace(header.fields[0])) {
 		warnings = append(warnings, fmt.Sprintf("line %d names one column, as only commas, semicolons and tabs separate them", header.line))
 	}
-	if i := slices.IndexFunc(rows, func(r record) bool { return commentOrTotal().MatchString(r.fields[0]) }); i >= 0 {
+	if i := slices.IndexFunc(rows, mayBeNote); i >= 0 {
 		warnings = append(warnings, fmt.Sprintf("every row is a task, even line %d, which starts with %.80q", rows[i].line, rows[i].fields[0]))
 	}
 	if word, _ := wordsAboveNumbers(rows); word != "" {

@@ -15,10 +15,10 @@ const FieldsKey = "nsd/result-fields"
 var stringOrNotFinite = lazy.Regexp(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
 
 // fieldsOf returns the fields of a result that is a JSON object. A text loses its quotes,
-// null is empty, and any other value stays JSON.
-func fieldsOf(result []byte) (r Row) {
+// null is empty, and any other value stays JSON. A malformed result only begins like one.
+func fieldsOf(result []byte) (r Row, malformed bool) {
 	if result = bytes.TrimSpace(bytes.TrimPrefix(result, []byte("\ufeff"))); !bytes.HasPrefix(result, []byte("{")) {
-		return Row{}
+		return Row{}, false
 	}
 	object := jsontext.Value(result)
 	if !object.IsValid() {
@@ -30,7 +30,7 @@ func fieldsOf(result []byte) (r Row) {
 		})
 	}
 	if !object.IsValid() {
-		return Row{}
+		return Row{}, true
 	}
 	// So nothing below can fail.
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(object))
@@ -50,5 +50,5 @@ func fieldsOf(result []byte) (r Row) {
 		}
 		r.Values = append(r.Values, string(value))
 	}
-	return r
+	return r, false
 }

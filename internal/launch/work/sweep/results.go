@@ -110,7 +110,8 @@ func (r Results) Write(w io.Writer) error {
 			cells = append(cells, "")
 		}
 		if cells = append(cells, outcome(r.Tasks[i], result)...); fields.names != nil {
-			cells = append(cells, fields.cells(fieldsOf(result))...)
+			found, _ := fieldsOf(result)
+			cells = append(cells, fields.cells(found)...)
 		}
 		err = writeRow(w, cells)
 	}
@@ -121,8 +122,14 @@ func (r Results) fieldColumns() (fields columnSet) {
 	if !r.Keys[FieldsKey] {
 		return fields
 	}
+	warned := false
 	for _, task := range r.Tasks {
-		for _, name := range fieldsOf(r.Read(task)).Header {
+		found, malformed := fieldsOf(r.Read(task))
+		if malformed && !warned {
+			warned = true
+			r.Warn(fmt.Sprintf("a result that is not one JSON object with distinct names fills no columns; the first such is that of task %d", task.Task))
+		}
+		for _, name := range found.Header {
 			if len(fields.names) == maxFields && !fields.has(name) {
 				r.Warn(fmt.Sprintf("only the first %d fields of the results get columns; the rest are in the column result", maxFields))
 				return fields

@@ -82,6 +82,7 @@ func TestABadTableNamesTheLineAndTheCause(t *testing.T) {
 		{"\na,b, a\n1,2,3\n", 2, `columns 1 and 3 are both named "a"`},
 		{"a,b\n\"1\n\",2\n3\n", 4, "has 1 field, but the header on line 1 has 2"},
 		{"a,b\n1,2\n1,0,5\n", 3, "in quotes"},
+		{"a,b\n1,2\nA, B\n", 3, "repeats the header"},
 		{"a,b\n1,2\na,b\n", 3, "repeats the header"},
 		{"a,b\n1,\"2\n3,4\n", 2, "not closed"},
 		{"a,b\n1, \"2\"\n", 2, "quote is misplaced"},
@@ -113,6 +114,7 @@ func TestWhatMayBeAMistakeIsPointedOut(t *testing.T) {
 		"model  lr\na      1\n":       "line 1 names one column",
 		"model,batch\na,full\nb,32\n": `not for units, though it has "full"`,
 		"Runs\n\nmodel\nvit\n":        "an empty line follows",
+		"a,b,c\n1,2,3\nBatch 2,,\n":   "even line 3",
 		"Runs\na;b\n":                 "not for a title",
 	} {
 		if table, err := parseTable(content); len(table.Warnings) != 1 || !strings.Contains(table.Warnings[0], want) {
@@ -202,13 +204,18 @@ func TestResultsComeBackToSubmitWithTheirValues(t *testing.T) {
 
 func TestFieldsOfResults(t *testing.T) {
 	var tasks []api.Task
-	for _, result := range []string{
+	for i, result := range []string{
 		`{"loss": 1e-3, "task": "=x", "all": [1, {"a": 2}], "none": null}`, "\xff\x00", `{"loss": -Infinity, "task": "a NaN", "none": NaN}` + "\n", `{"loss":`, `[1]`,
 	} {
-		tasks = append(tasks, api.Task{Result: []byte(result)})
+		tasks = append(tasks, api.Task{Task: uint64(i), Result: []byte(result)})
 	}
 	var text strings.Builder
-	_ = Results{Tasks: tasks, Keys: map[string]bool{FieldsKey: true}, Read: storedResult}.Write(&text)
+	var warnings []string
+	warn := func(warning string) { warnings = append(warnings, warning) }
+	_ = Results{Tasks: tasks, Keys: map[string]bool{FieldsKey: true}, Read: storedResult, Warn: warn}.Write(&text)
+	if len(warnings) != 1 || !strings.HasSuffix(warnings[0], "task 3") {
+		t.Errorf("the warnings are %q", warnings)
+	}
 	rows, err := csv.NewReader(strings.NewReader(text.String())).ReadAll()
 	var got []string
 	for _, row := range rows {

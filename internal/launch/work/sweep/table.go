@@ -90,7 +90,7 @@ func parseTable(text string) (table Table, err error) {
 	names := len(Row{table.Header, make([]string, len(kept))}.payload())
 	total := names * len(rows)
 	for _, row := range rows {
-		if strings.HasPrefix(row.fields[0], "\ufeff") || slices.Equal(row.fields, header.fields) {
+		if strings.HasPrefix(row.fields[0], "\ufeff") || repeatsHeader(row, header) {
 			return Table{}, row.errorf("it repeats the header, as where two files were joined; remove it")
 		}
 		payload := Row{table.Header, pick(row)}.payload()
