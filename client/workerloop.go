@@ -11,8 +11,12 @@ import (
 // noRoomPause is how soon a worker that has no room for the next task asks again, as another may have taken it.
 const noRoomPause = 500 * time.Millisecond
 
-// From sizesFormat on, a cluster takes a worker's capacity and the times that it measures.
-const sizesFormat, formatPause = 3, time.Second
+const (
+	// From sizesFormat on, a cluster takes a worker's capacity and the times that it measures.
+	sizesFormat = 3
+	// Until then a worker looks for an upgrade between claims, which so must not wait long.
+	formatPause, formatWait = time.Second, 5 * time.Second
+)
 
 // A workerLoop is the work of one incarnation. One goroutine owns its state, and keeps
 // at most one claim open for all slots.
@@ -193,7 +197,7 @@ func (w *worker) sendClaim(ctx context.Context, op api.ClaimTasks, wait time.Dur
 				return api.Claim{NoRoom: true}, nil
 			}
 		}
-		op.Capacity, op.Free = nil, nil
+		op.Capacity, op.Free, wait = nil, nil, min(wait, formatWait)
 	}
 	return w.client.Claim(ctx, op, Wait(wait))
 }
