@@ -34,6 +34,7 @@ type Owner struct {
 	fs      FS
 	cluster string
 	term    uint64
+	local   bool // nobody else has to share the file system
 	explain func(action string, err error) error
 
 	ctx        context.Context // ends when it fails or is closed
@@ -66,6 +67,9 @@ func (t turn) take() (release func()) {
 func (f *Folder) Take() (*Owner, error) {
 	const action = "write to it"
 	o := &Owner{fs: f.fs, cluster: f.cluster.ID, explain: f.Explain, turn: make(turn, 1)}
+	if dir, ok := f.fs.(dirFS); ok {
+		o.local = dir.isLocal()
+	}
 	err := patiently(func() (err error) {
 		if err = f.look(); err == nil && f.running() {
 			return ErrTaken
@@ -192,6 +196,9 @@ func (o *Owner) Confirm(ctx context.Context) error {
 
 // Pace waits until it is fair to append again. One goroutine calls it at a time.
 func (o *Owner) Pace(ctx context.Context) {
+	if o.local {
+		return
+	}
 	if now := time.Now(); o.due.Before(now) {
 		o.due = now
 	}
