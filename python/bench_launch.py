@@ -12,18 +12,22 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from tests.harness import Cluster, Launchers, nsd_binary, starts, steps, training, until
+from tests.harness import Cluster, Launchers, Process, nsd_binary, starts, steps, training, until
 
 PEER = "torchrun+c10d"
 WAYS = ["nsd run", "torchrun+nsd", PEER]
 # Under c10d, restarted workers at times fail to connect and then hang. Such a run counts as this long.
 GIVE_UP = 90
 
+Fault = Callable[[Process], contextlib.AbstractContextManager[float]]
 
-def start_up(how, cluster, folder):
+
+def start_up(how: str, cluster: Cluster, folder: Path) -> tuple[float]:
     """Return the time from starting four launchers of `true` to the exit of the last."""
     with Launchers(how, cluster, folder, "4", name=folder.name) as job:
         began = time.monotonic()
@@ -35,7 +39,7 @@ def start_up(how, cluster, folder):
         return (took,)
 
 
-def three_nodes(how, job):
+def three_nodes(how: str, job: Launchers) -> list[Process]:
     """Start three nodes, and return them once they train."""
     nodes = [job.train()]
     if how == PEER:  # its job dies with the node that hosts the store, so that must not be the victim
@@ -45,7 +49,7 @@ def three_nodes(how, job):
     return nodes
 
 
-def recovery(how, cluster, folder, fault):
+def recovery(how: str, cluster: Cluster, folder: Path, fault: Fault) -> tuple[float, float]:
     """Return how long after a fault of one node in three the other two start workers, and all-reduce."""
     with Launchers(how, cluster, folder, "2:3", name=folder.name) as job:
         *others, victim = three_nodes(how, job)
@@ -57,15 +61,15 @@ def recovery(how, cluster, folder, fault):
             else:
                 reduced = first_without_victim(steps(others[0]), began)
             started = [first_without_victim(starts(node), began) for node in others]
-            return max(started) if all(started) else GIVE_UP, reduced or GIVE_UP
+            return max(at or GIVE_UP for at in started), reduced or GIVE_UP
 
 
-def first_without_victim(records, began):
+def first_without_victim(records: list[dict[str, Any]], began: float) -> float | None:
     return next((r["time"] - began for r in records if r["size"] == 2 and r["time"] > began), None)
 
 
 @contextlib.contextmanager
-def killed_launcher(node):
+def killed_launcher(node: Process) -> Iterator[float]:
     """Kill the launcher alone. Its worker, which outlives torchrun, is cleared away afterwards."""
     worker = steps(node)[-1]["pid"]
     began = time.time()
@@ -78,20 +82,20 @@ def killed_launcher(node):
 
 
 @contextlib.contextmanager
-def silent_node(node):
+def silent_node(node: Process) -> Iterator[float]:
     """End all of a node's processes at once, so that none is left to tell the others."""
     node.kill()
     yield time.time()
 
 
-def listens(addr):
+def listens(addr: str) -> bool:
     host, port = addr.split(":")
     with socket.socket() as probe:
         return probe.connect_ex((host, int(port))) == 0
 
 
 # Each run gives a time for each of its titles.
-MEASURES = {
+MEASURES: dict[tuple[str, ...], Callable[[str, Cluster, Path], tuple[float, ...]]] = {
     ("four launchers run `true`",): start_up,
     ("`kill -9` of a launcher, to new workers", "`kill -9` of a launcher, to first all-reduce"): partial(
         recovery, fault=killed_launcher
@@ -100,8 +104,10 @@ MEASURES = {
 }
 
 
-def measure(rounds, folder):
-    times = {(title, how): [] for titles in MEASURES for title in titles for how in WAYS}
+def measure(rounds: int, folder: Path) -> dict[tuple[str, str], list[float]]:
+    times: dict[tuple[str, str], list[float]] = {
+        (title, how): [] for titles in MEASURES for title in titles for how in WAYS
+    }
     with Cluster(nsd_binary(folder), folder) as cluster:
         cluster.leader()
         for turn in range(rounds):
@@ -115,7 +121,7 @@ def measure(rounds, folder):
     return times
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--rounds", type=int, default=3, help="how many times to take each figure (default 3)"
