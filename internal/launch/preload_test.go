@@ -157,11 +157,31 @@ func TestWhatCannotBePreloadedIsRefusedBeforeTheScriptRuns(t *testing.T) {
 	}
 }
 
-func TestAScriptIsToldOfAVariableThatItSetsTooLate(t *testing.T) {
+func TestAScriptIsStoppedIfItSetsAVariableTooLate(t *testing.T) {
 	r := newPythonFixture(t)
-	r.write("tuned.py", "import os\nos.environ.get('LEVEL')")
-	r.write("train.py", "import os\nos.environ.update(OTHER='1', LEVEL='2', MKL_NUM_THREADS='3')\nimport tuned")
-	p := r.start("run --job j --nodes 1 --preload tuned -- python3 train.py")
-	p.exits(0)
-	r.equal("the warnings", fmt.Sprint(regexp.MustCompile(`sets \w+`).FindAllString(read(p.stderr), -1)), "[sets LEVEL sets MKL_NUM_THREADS]")
+	r.write("tuned.py", "import os\nos.environ.get('LEVEL')\ndef tune(): pass")
+	r.write("lister.py", "import os\nos.environ.get('LEVEL')\nos.environ.copy()")
+	r.write("settings.py", "import os\nos.environ['LEVEL'] = '2'")
+	r.write("model.py", "from tuned import tune")
+	for i, c := range []struct{ module, script, late string }{
+		{"tuned", "os.environ.update(OTHER='1', LEVEL='2'); import tuned", "LEVEL"},
+		{"tuned", "os.environ.setdefault('MKL_NUM_THREADS', '3'); import tuned", "MKL_NUM_THREADS"},
+		{"tuned", "del os.environ['OMP_PLACES']; import tuned", "OMP_PLACES"},
+		{"tuned", "import settings, tuned", "LEVEL"},
+		{"lister", "import settings, lister", "LEVEL"},
+		// These come as late in a cold start, or change nothing.
+		{"tuned", "import tuned, settings", ""},
+		{"tuned", "import model; os.environ['MKL_NUM_THREADS'] = '3'", ""},
+		{"tuned", "os.environ['OMP_PLACES'] = 'cores'; import tuned", ""},
+	} {
+		r.write("train.py", "import os\n"+c.script)
+		p := r.startWith(func(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, "OMP_PLACES=cores") },
+			fmt.Sprintf("run --job j%d --nodes 1 --max-restarts 0 --preload %s -- python3 train.py", i, c.module))
+		if c.late == "" {
+			p.exits(0)
+			continue
+		}
+		p.exits(1)
+		p.says("the script sets " + c.late + " too late")
+	}
 }

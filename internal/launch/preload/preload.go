@@ -94,8 +94,8 @@ func (p *Pool) probe(ctx context.Context) error {
 
 // writeHook is called for each start, as a cleaner of old temporary files may have come by.
 func (p *Pool) writeHook() error {
-	if p.config.Dir == "" {
-		return errors.New("there is no folder for temporary files; set TMPDIR")
+	if p.config.Dir == "" || strings.Contains(p.config.Dir, ":") { // which would split it in PYTHONPATH
+		return errors.New("it needs a folder for temporary files, with no colon in its path; set TMPDIR")
 	}
 	path := filepath.Join(p.config.Dir, "sitecustomize.py")
 	if err := os.WriteFile(path+".new", hook, 0o600); err != nil {

@@ -66,8 +66,8 @@ def has_started_cuda() -> bool:
     )
 
 
-def preload(module: str, changing: list[str]) -> dict[str, str]:
-    """Imports a module, or refuses it. Returns the variables that it has read, and in which module."""
+def preload(module: str, changing: list[str]) -> set[str]:
+    """Imports a module, or refuses it. Returns the variables that it has read."""
     readers: dict[str, str] = {}
     environ = type(os.environ)
     lookup = environ.__getitem__
@@ -94,8 +94,8 @@ def preload(module: str, changing: list[str]) -> dict[str, str]:
             sys.exit(
                 f"{module} is refused: it keeps a copy of the environment, which changes between generations"
             )
-        return {}  # it has gone through them all
-    return readers
+        return readers.keys() - os.environ.keys()  # to go through all that are set is not to heed them
+    return set(readers)
 
 
 def await_variables() -> None:
@@ -112,27 +112,42 @@ def await_variables() -> None:
         os.environb[name] = value
 
 
-def warn_of_late_settings(read: set[str]) -> None:
-    """A script may set a variable above its imports, where it now comes too late."""
-    putenv = os.putenv
+def packages_used(by: set[str]) -> set[str]:
+    """Returns the packages from which those modules have taken a name."""
+    values = [value for name in by for value in getattr(sys.modules[name], "__dict__", {}).values()]
+    origins = [
+        value.__name__ if issubclass(type(value), type(sys)) else getattr(value, "__module__", "")
+        for value in values
+        if issubclass(type(value), type(sys)) or callable(value)
+    ]
+    return {str(origin).partition(".")[0] for origin in origins}
 
-    def watched(key: bytes, value: bytes) -> None:
-        name, frame = os.fsdecode(key), sys._getframe(1)
+
+def refuse_late_settings(read: set[str], modules: list[str]) -> None:
+    """Stops a script that sets a variable above its imports, where a cold start would have heeded it."""
+    putenv, unsetenv = os.putenv, os.unsetenv
+    loaded = sys.modules.keys() - {"__main__"}
+    packages = {module.partition(".")[0] for module in modules}
+
+    def check(name: str, value: str | None) -> None:
+        if not (name in read or name.startswith(READ_BY_C)) or os.environ.get(name) == value:
+            return
+        frame = sys._getframe(2)
         while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
             frame = frame.f_back
-        by_script = frame.f_globals.get("__name__") == "__main__"
-        if (
-            by_script
-            and (name in read or name.startswith(READ_BY_C))
-            and os.environ.get(name) != os.fsdecode(value)
-        ):
-            print(
-                f"nsd: warning: the script sets {name} after --preload's imports; set it before nsd run",
-                file=sys.stderr,
-            )
+        by_library = frame.f_globals.get("__name__") != "__main__" and "-packages" in frame.f_code.co_filename
+        if not by_library and not packages <= packages_used(by=sys.modules.keys() - loaded):
+            sys.exit(f"nsd: the script sets {name} too late for --preload's imports; set it before nsd run")
+
+    def checked_putenv(key: bytes, value: bytes) -> None:
+        check(os.fsdecode(key), os.fsdecode(value))
         putenv(key, value)
 
-    os.putenv = watched  # type: ignore[assignment]
+    def checked_unsetenv(key: bytes) -> None:
+        check(os.fsdecode(key), None)
+        unsetenv(key)
+
+    os.putenv, os.unsetenv = checked_putenv, checked_unsetenv  # type: ignore[assignment]
 
 
 def stand_by() -> None:
@@ -154,12 +169,12 @@ def stand_by() -> None:
     await_variables()
     if sys.stdin and sys.stdin.seekable():
         sys.stdin.buffer.tell()  # the launcher has rewound it, and the buffer remembers where it was
-    warn_of_late_settings(read)
+    refuse_late_settings(read, modules)
 
 
 try:
     leave_search_path()
-    import sitecustomize  # type: ignore[import-not-found]  # noqa: F401  # the installation's own; Python expects it to be missing
+    import sitecustomize  # noqa: F401  # the installation's own; Python expects it to be missing
 finally:
     try:
         stand_by()
