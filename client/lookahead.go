@@ -16,11 +16,11 @@ const (
 	maxWait = 500 * time.Millisecond
 	// It claims again when half of them are left, which must last until the reply. So the
 	// horizon is that of claimsPerHorizon claims, which are slow on a shared file system.
-	minHorizon       = 100 * time.Millisecond
+	minHorizon       = 200 * time.Millisecond
 	maxHorizon       = 300 * time.Millisecond
 	claimsPerHorizon = 4
 	// reportDelay is how long their results collect.
-	reportDelay = 50 * time.Millisecond
+	reportDelay = 100 * time.Millisecond
 )
 
 // A lookahead lets short tasks share log entries, and start without waiting for one. It

@@ -21,6 +21,39 @@ func childAttr() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 }
 
+// blockingPipe is [os.Pipe] without the dozen system calls that put both ends in the runtime's poller and take them out.
+func blockingPipe() (r, w *os.File, err error) { return pipeWith(0) }
+
+// outputPipe returns a pipe whose reader alone is in the poller.
+func outputPipe() (r, w *os.File, err error) { return pipeWith(unix.O_NONBLOCK) }
+
+func pipeWith(readerFlags int) (r, w *os.File, err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, err
+	}
+	if readerFlags != 0 {
+		_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETFL, readerFlags) // cannot fail on a new pipe
+	}
+	return os.NewFile(uintptr(ends[0]), "|0"), os.NewFile(uintptr(ends[1]), "|1"), nil
+}
+
+// awaitExit waits for a child in the runtime's poller, where the kernel allows, and leaves it to be reaped.
+// A wait in a system call takes a thread for each child, and keeps a core from other goroutines until the runtime notices.
+func awaitExit(pid int) {
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return
+	}
+	process := os.NewFile(uintptr(fd), "pidfd")
+	defer process.Close()
+	raw, _ := process.SyscallConn() // fails only for a nil file
+	_ = raw.Read(func(fd uintptr) (exited bool) {
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		return ready != 0
+	})
+}
+
 // executable works even after an upgrade has replaced the file.
 func executable() (string, error) { return "/proc/self/exe", nil }
 

@@ -39,3 +39,9 @@ func abortForStacks(session int) []int {
 func watchReads(*os.File) (accessed func() bool, watched bool) {
 	return func() bool { return false }, false
 }
+
+func blockingPipe() (r, w *os.File, err error) { return os.Pipe() }
+
+func outputPipe() (r, w *os.File, err error) { return os.Pipe() }
+
+func awaitExit(int) {}

@@ -57,7 +57,12 @@ func (p *pipes) input(from io.Reader) (io.Reader, error) {
 	if _, isFile := from.(*os.File); isFile || from == nil {
 		return from, nil
 	}
-	r, w, err := os.Pipe()
+	data, inMemory := from.(*bytes.Reader)
+	fits, newPipe := inMemory && data.Len() <= minPipeBytes, os.Pipe
+	if fits {
+		newPipe = blockingPipe
+	}
+	r, w, err := newPipe()
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +71,7 @@ func (p *pipes) input(from io.Reader) (io.Reader, error) {
 		defer w.Close()
 		_, _ = io.Copy(w, from) // a child need not read its input
 	}
-	if data, ok := from.(*bytes.Reader); ok && data.Len() <= minPipeBytes {
+	if fits {
 		feed()
 	} else {
 		go feed()
@@ -175,7 +180,7 @@ func (s *stream) open() (theirs *os.File, err error) {
 	if s.terminal {
 		s.from, theirs, err = openTerminal(s.show.file)
 	} else {
-		s.from, theirs, err = os.Pipe()
+		s.from, theirs, err = outputPipe()
 	}
 	if err != nil {
 		return nil, err

@@ -92,6 +92,7 @@ func (s *Supervisor) Start(c Command) (*Child, error) {
 		return nil, startError(c.Args[0], explainMissing(cmd, err))
 	}
 	go func() {
+		awaitExit(ch.pid)
 		ch.Err = exitError(cmd.Wait())
 		ch.pipes.drain()
 		ch.pipes.hurry() // a tee that it leaves behind must not spend its time waiting for the reader

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -48,7 +49,12 @@ type Local struct {
 	Kill context.Context
 }
 
-const shortagePause = time.Second
+const (
+	shortagePause = time.Second
+	// ballastBytes is allocated and never touched. A worker's heap is so small that short tasks would set
+	// off a collection many times a second, and a higher GOGC would multiply what large payloads take.
+	ballastBytes = 16 << 20
+)
 
 // A worker runs a command for each task that it claims.
 type worker struct {
@@ -139,6 +145,7 @@ func (w *worker) chooseGPUs() (err error) {
 }
 
 func (w *worker) work() error {
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	if w.IdleTimeout > 0 {
 		w.idle = &idleTimer{timeout: w.IdleTimeout, timer: time.AfterFunc(w.IdleTimeout, func() {
 			w.Notef("leaving, after %v with nothing to do", w.IdleTimeout)
