@@ -125,7 +125,8 @@ def packages_used(by: set[str]) -> set[str]:
 
 def refuse_late_settings(read: set[str], modules: list[str]) -> None:
     """Stops a script that sets a variable above its imports, where a cold start would have heeded it."""
-    putenv, unsetenv = os.putenv, os.unsetenv
+    environ = type(os.environ)
+    store, remove = environ.__setitem__, environ.__delitem__
     loaded = sys.modules.keys() - {"__main__"}
     packages = {module.partition(".")[0] for module in modules}
 
@@ -139,15 +140,15 @@ def refuse_late_settings(read: set[str], modules: list[str]) -> None:
         if not by_library and not packages <= packages_used(by=sys.modules.keys() - loaded):
             sys.exit(f"nsd: the script sets {name} too late for --preload's imports; set it before nsd run")
 
-    def checked_putenv(key: bytes, value: bytes) -> None:
+    def checked_store(self: os._Environ[str], key: str, value: str) -> None:
         check(os.fsdecode(key), os.fsdecode(value))
-        putenv(key, value)
+        store(self, key, value)
 
-    def checked_unsetenv(key: bytes) -> None:
+    def checked_remove(self: os._Environ[str], key: str) -> None:
         check(os.fsdecode(key), None)
-        unsetenv(key)
+        remove(self, key)
 
-    os.putenv, os.unsetenv = checked_putenv, checked_unsetenv  # type: ignore[assignment]
+    environ.__setitem__, environ.__delitem__ = checked_store, checked_remove  # type: ignore[method-assign]
 
 
 def stand_by() -> None:
