@@ -22,6 +22,7 @@ type watches struct {
 	made     atomic.Int64
 	plain    [3]plainWatcher
 	byClient mirror
+	old      atomic.Pointer[bookmark]
 
 	deletions coverageCounter
 }
@@ -48,6 +49,12 @@ type plainWatcher struct {
 	cursor string
 	count  int64 // 0 after a reset
 	resets int
+}
+
+// A bookmark is a cursor that is asked for again and again, so that snapshots come to lie after it.
+type bookmark struct {
+	cursor string
+	count  int64
 }
 
 func (p *plainWatcher) follow(changes []api.Change) error {
@@ -97,9 +104,25 @@ func (w *watches) write(c *caller) {
 }
 
 func (w *watches) read(c *caller) {
-	if p := &w.plain[c.rand.IntN(len(w.plain))]; p.TryLock() {
+	if old := w.old.Load(); old != nil && c.rand.IntN(4) == 0 {
+		w.reread(c, old)
+	} else if p := &w.plain[c.rand.IntN(len(w.plain))]; p.TryLock() {
 		defer p.Unlock()
-		w.poll(c, p, pick(c.rand, "0s", "30ms"))
+		if w.poll(c, p, pick(c.rand, "0s", "30ms")); p.count != 0 {
+			w.old.CompareAndSwap(nil, &bookmark{p.cursor, p.count})
+		}
+	}
+}
+
+// reread asks from the bookmark, and gives that up once a server has reset it.
+func (w *watches) reread(c *caller, old *bookmark) {
+	r := call[api.Changes](c, inJob("watch", http.MethodGet, w.job, "/watch?prefix="+watchedCounter+"&cursor="+old.cursor), nil)
+	p := plainWatcher{mirror: mirror{versions: map[string]uint64{}}, count: old.count}
+	if err := p.follow(r.reply.Changes); err != nil {
+		c.load.t.Errorf("VIOLATION: %v", err)
+	}
+	if r.reply.Reset {
+		w.old.CompareAndSwap(old, nil)
 	}
 }
 
