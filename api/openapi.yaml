@@ -2241,7 +2241,7 @@ components:
         changes: { type: array, items: { $ref: "#/components/schemas/Change" } }
         cursor: { type: string }
         reset: { type: boolean, description: "List, and then go on from this cursor." }
-        more: { type: boolean, description: The reply had no room for the changes that follow. }
+        more: { type: boolean, description: The next reply is ready already. }
     MetaVersion:
       type: object
       required: [version]

@@ -25,6 +25,6 @@ type Changes struct {
 	Cursor string `json:"cursor"`
 	// Reset says that the changes up to Cursor are not known: list, and then go on from it.
 	Reset bool `json:"reset,omitzero"`
-	// More says that the reply had no room for the changes that follow.
+	// More says that the next reply is ready already.
 	More bool `json:"more,omitzero"`
 }

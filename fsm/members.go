@@ -113,6 +113,10 @@ func (w membershipEnv) Changed(job uint32, what membership.Change, name string) 
 	}
 }
 
+func (w membershipEnv) PublishAll(job uint32) {
+	w.t.feed.Reset(w.t.index, w.t.Name, feed.Members(job))
+}
+
 func (w membershipEnv) Publish(m api.Member, dropped bool) {
 	w.t.publish(feed.Members(m.Job), api.Change{Member: &m, Deleted: dropped})
 }

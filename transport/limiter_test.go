@@ -48,6 +48,8 @@ func TestSharesAndReserves(t *testing.T) {
 	}{
 		"requests": {func(s *Server) *limiter { return s.requests }, "GET /v1/tags", ""},
 		"waits":    {func(s *Server) *limiter { return s.waits }, "GET /v1/jobs/0?wait=1ms", ""},
+		"locks":    {func(s *Server) *limiter { return s.waits }, "GET /v1/locks/a?lease=1&wait=1ms", ""},
+		"watches":  {func(s *Server) *limiter { return s.waits }, "GET /v1/watch?wait=1ms", ""},
 		"bytes":    {func(s *Server) *limiter { return s.bodyBytes }, "POST /v1/tags", large},
 		"dumps":    {func(s *Server) *limiter { return s.scans }, "GET /v1/dump", ""},
 	} {

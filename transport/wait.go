@@ -74,6 +74,11 @@ type wait struct {
 
 // block repeats round until that is done or the time is up.
 func (c *call) block(p patience, round func(*wait) (done bool, err error)) (done bool, err error) {
+	return c.blockFrom(false, p, round)
+}
+
+// blockFrom is block, which does not catch up first if the machine is known to be recent enough.
+func (c *call) blockFrom(recent bool, p patience, round func(*wait) (done bool, err error)) (done bool, err error) {
 	if err := c.take(c.waits, 1); err != nil {
 		return false, err
 	}
@@ -88,7 +93,7 @@ func (c *call) block(p patience, round func(*wait) (done bool, err error)) (done
 	defer w.timer.Stop()
 
 	// One Sync is enough: from then on the machine only moves forward.
-	if !p.Stale {
+	if !p.Stale && !recent {
 		err = c.backend.Sync(ctx)
 	}
 	for !done && !w.timeUp && err == nil {

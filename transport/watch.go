@@ -37,17 +37,21 @@ func watchChanges(c *call, q watchQuery) (page api.Changes, err error) {
 	watcher := c.store.Feed.Watch(cmp.Or(c.namespace, api.DefaultNamespace), q.stream(), q.Prefix, from)
 	defer watcher.Stop()
 	var woken <-chan struct{}
-	look := func() (refusal error) {
+	ifValid := func(then func(index uint64)) (refusal error) {
 		missing := c.read(func(s *state.Namespace) {
 			if refusal = cmp.Or(c.checkWatchCursor(q, cluster, from, s.Index), s.CheckScope(q.Job)); refusal == nil {
-				page, woken = watcher.Next(s.Index)
+				then(s.Index)
 			}
 		})
 		return cmp.Or(missing, refusal)
 	}
+	look := func() error { return ifValid(func(index uint64) { page, woken = watcher.Next(index) }) }
 	done := false
 	if q.Patience.Wait > 0 {
-		done, err = c.block(q.Patience, func(w *wait) (bool, error) {
+		// What follows a cursor in the log is true on any server that has come so far. It takes
+		// a quorum only to refuse the cursor, to give a first one, or to say that nothing follows.
+		reached := from != feed.Position{} && ifValid(func(uint64) {}) == nil
+		done, err = c.blockFrom(reached, q.Patience, func(w *wait) (bool, error) {
 			if err := look(); err != nil || woken == nil {
 				return true, err
 			}

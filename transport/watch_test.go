@@ -92,6 +92,38 @@ func TestAWatchOfAJob(t *testing.T) {
 	(<-ofMembers).fails(api.NotFound, "job")
 }
 
+func TestWhatManyMembersShowResetsTheirWatchers(t *testing.T) {
+	n := startWithLeases(t, 0)
+	n.do("POST /v1/jobs", `{"roles":{"w":{"min":2}}}`).ok()
+	for _, id := range []string{"a", "b", "spare"} {
+		n.do("PUT /v1/jobs/0/members/"+id, "").ok()
+	}
+	const watch = "GET /v1/jobs/0/watch?members=true&prefix=b&wait=10m&cursor="
+	waiting := n.begin(watch+n.do(watch, "").changes("reset"), "")
+	n.untilWaiters(1)
+	n.do("PUT /v1/jobs/0/members/a", `{"replace":true,"data":"the root's port"}`).ok()
+	cursor := (<-waiting).changes("reset")
+
+	n.do("POST /v1/jobs/0/reform", `{"generation":1}`).ok()
+	cursor = n.do(watch+cursor, "").holds(`"more":true`).changes("b:registered")
+	n.do(watch+cursor, "").changes("reset") // for the spare's generation
+}
+
+func TestAWatchNeedsAQuorumToSayThatNothingHasChanged(t *testing.T) {
+	n := start(t, setup{})
+	cursor := n.do("GET /v1/watch", "").changes("reset")
+	n.do("PUT /v1/meta/k", "").ok()
+	n.onSync.Store(failWith(api.Unavailable))
+	last := n.do("GET /v1/watch?wait=10m&cursor="+cursor, "").changes("k=@1")
+	ahead := (&call{}).watchCursor(n.server.logID(), feed.After(99))
+	for _, query := range []string{
+		"watch?cursor=" + cursor, "watch?wait=1ms&cursor=" + last, "watch?wait=10m", "watch?wait=10m&cursor=" + ahead,
+		"jobs/0/watch?wait=10m&cursor=" + last,
+	} {
+		n.do("GET /v1/"+query, "").fails(api.Unavailable, "")
+	}
+}
+
 func TestBadWatches(t *testing.T) {
 	n := start(t, setup{Config: Config{ClusterID: func() string { return "ours" }}})
 	n.raiseFormat()

@@ -66,6 +66,7 @@ type history struct {
 type event struct {
 	at     Position // just before it
 	stream Stream
+	reset  bool // it stands for changes that are not listed
 	api.Change
 }
 
@@ -81,7 +82,7 @@ func (f *Feed) Add(index uint64, namespace string, stream Stream, change api.Cha
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	h := f.historyOf(namespace)
-	h.store(event{h.advance(index, stream, change.Name()), stream, change})
+	h.store(event{at: h.advance(index, stream, change.Name()), stream: stream, Change: change})
 	h.trim(f.share())
 }
 
@@ -105,8 +106,18 @@ func (f *Feed) AddDeletes(index uint64, namespace string, stream Stream, keys []
 	}
 	h.events = slices.Grow(h.events, len(keys)-skipped)
 	for _, key := range keys[skipped:] {
-		h.store(event{h.advance(index, stream, key), stream, api.Change{Key: key, Deleted: true}})
+		h.store(event{at: h.advance(index, stream, key), stream: stream, Change: api.Change{Key: key, Deleted: true}})
 	}
+	h.trim(f.share())
+}
+
+// Reset records that the entry at index changes too much of a stream to list, so its watchers reset there.
+func (f *Feed) Reset(index uint64, namespace string, stream Stream) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	h := f.historyOf(namespace)
+	h.wakeAll(stream)
+	h.store(event{at: h.advance(index, stream, ""), stream: stream, reset: true})
 	h.trim(f.share())
 }
 

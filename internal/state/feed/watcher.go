@@ -49,7 +49,7 @@ func (w *Watcher) Next(index uint64) (page api.Changes, woken <-chan struct{}) {
 		return api.Changes{Reset: true}, nil
 	}
 	start, _ := slices.BinarySearchFunc(h.events, from, func(e event, p Position) int { return e.at.Compare(p) })
-	if page = w.collect(h.events[start:]); len(page.Changes) > 0 {
+	if page = w.collect(h.events[start:]); len(page.Changes) > 0 || page.Reset {
 		return page, nil
 	}
 	w.history, w.group = h, h.join(w.stream, w.prefix)
@@ -60,10 +60,13 @@ func (w *Watcher) collect(events []event) (page api.Changes) {
 	bytes := 0
 	for i := range events {
 		e := &events[i]
-		if e.stream != w.stream || !strings.HasPrefix(e.Name(), w.prefix) {
+		if e.stream != w.stream || !e.reset && !strings.HasPrefix(e.Name(), w.prefix) {
 			continue
 		}
-		if len(page.Changes) == pageChanges || bytes >= pageBytes {
+		if e.reset && page.Changes == nil {
+			return api.Changes{Reset: true}
+		}
+		if e.reset || len(page.Changes) == pageChanges || bytes >= pageBytes {
 			w.at, page.More = e.at, true
 			break
 		}

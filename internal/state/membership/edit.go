@@ -19,6 +19,8 @@ type edit struct {
 	lostOne bool
 	// news is published at the finish, when the job matches its members.
 	news []memberNews
+	// rootMoved says that a root, which all ranks of its role show, has changed or gone.
+	rootMoved bool
 }
 
 type memberNews struct {
@@ -43,6 +45,7 @@ func (e *edit) put(m member) *member {
 		if e.count(old, -1); old.Seat == spare {
 			m.Generation = e.generationOf(old)
 		}
+		e.rootMoved = e.rootMoved || e.isRoot(old) && old.asRoot() != m.asRoot()
 	}
 	if old == nil || old.shown() != m.shown() {
 		e.news = append(e.news, memberNews{member: &m})
@@ -54,9 +57,12 @@ func (e *edit) put(m member) *member {
 
 func (e *edit) drop(m *member) {
 	e.news = append(e.news, memberNews{member: m, dropped: true})
+	e.rootMoved = e.rootMoved || e.isRoot(m)
 	e.eraseMember(m)
 	e.count(m, -1)
 }
+
+func (e *edit) isRoot(m *member) bool { return m.Placement != nil && e.role(m.Role).Root == m.ID }
 
 // count adds a member to the job's counts, or takes it out.
 func (e *edit) count(m *member, n int) {
@@ -110,10 +116,19 @@ func (e *edit) finish() {
 	}
 	e.storeJob(new(e.job))
 	e.env.Changed(e.ID, change, "")
+	e.publish()
+}
+
+func (e *edit) publish() {
 	for _, n := range e.news {
 		e.env.Publish(e.reply(&e.job, n.member), n.dropped)
 	}
-	e.news = nil
+	// A reform has put every rank anew, but no spare, although those show the job's generation.
+	reformed := e.Generation != e.before.Generation
+	if reformed && !e.every(func(r role) bool { return r.Spares == 0 }) || !reformed && e.rootMoved {
+		e.env.PublishAll(e.ID)
+	}
+	e.news, e.rootMoved = nil, false
 }
 
 func (e *edit) record(kind api.EventKind, message string) api.Event {

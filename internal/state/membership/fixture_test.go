@@ -19,10 +19,11 @@ type fixture struct {
 	changes int
 	gone    map[Ref]bool // to whether it was lost
 	events  []api.Event
+	watched map[string]api.Member // as a watcher knows them
 }
 
 func newFixture(t rapid.TB, op api.CreateJob) *fixture {
-	r := &fixture{Members: New(), t: t, gone: map[Ref]bool{}}
+	r := &fixture{Members: New(), t: t, gone: map[Ref]bool{}, watched: map[string]api.Member{}}
 	r.Add(0, 0, op)
 	return r
 }
@@ -34,7 +35,21 @@ func workers(least, most uint32) api.CreateJob {
 func (r *fixture) NowMs() int64                   { return r.nowMs }
 func (r *fixture) Changed(uint32, Change, string) { r.changes++ }
 
-func (*fixture) Publish(api.Member, bool) {}
+func (r *fixture) Publish(m api.Member, dropped bool) {
+	if r.watched[m.ID] = m; dropped {
+		delete(r.watched, m.ID)
+	}
+}
+
+func (r *fixture) PublishAll(uint32) { r.watched = r.byID() }
+
+func (r *fixture) byID() map[string]api.Member {
+	members := map[string]api.Member{}
+	for _, m := range r.list() {
+		members[m.ID] = m
+	}
+	return members
+}
 
 func (r *fixture) ReserveVpid(uint32) (uint32, error) {
 	r.vpids++

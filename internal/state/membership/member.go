@@ -60,6 +60,8 @@ type placement struct {
 func (m *member) live() bool { return m.State == api.Registered }
 func (m *member) ref() Ref   { return Ref{m.Job, m.ID, m.Incarnation} }
 
+func (m *member) asRoot() api.Root { return api.Root{ID: m.ID, Host: m.Host, IP: m.IP, Data: m.Data} }
+
 // shown returns m without the fields that no caller sees.
 func (m *member) shown() member {
 	s := *m
@@ -186,7 +188,7 @@ func (ms *Members) reply(j *job, m *member) api.Member {
 			LocalRank: p.LocalRank, LocalSize: p.LocalSize, Ports: p.Ports,
 		}
 		if root := ms.member(j.ID, r.Root); root != nil {
-			reply.Root = api.Root{ID: root.ID, Host: root.Host, IP: root.IP, Data: root.Data}
+			reply.Root = root.asRoot()
 		}
 	}
 	return reply

@@ -29,6 +29,8 @@ type Env interface {
 	Changed(job uint32, what Change, name string)
 	// Publish is told of each member that callers would see differently, or no longer.
 	Publish(m api.Member, dropped bool)
+	// PublishAll is told in its place when any number of a job's members look different.
+	PublishAll(job uint32)
 	// Gone is told that an incarnation has ended. It was lost unless it unregistered.
 	Gone(who Ref, lost bool)
 

@@ -48,6 +48,9 @@ func (r *fixture) step(t *rapid.T) (err error) {
 	switch pick(16) {
 	case 0, 1, 2, 3, 4:
 		op := api.Register{ID: id, Role: &role, IP: fmt.Sprint("10.0.0.", (n+pick(8)/7)%2), Replace: pick(4) == 0}
+		if pick(2) == 0 {
+			op.Data = new(fmt.Sprint(pick(3)))
+		}
 		if pick(5) == 0 {
 			op.Rank = new(uint32(pick(3)))
 		}
@@ -146,6 +149,7 @@ func TestAnySequenceKeepsTheInvariantsAndCanFinish(t *testing.T) {
 				equal(t, r.vpids, vpids)
 			}
 			r.checkInvariants()
+			equal(t, r.watched, r.byID())
 			now := r.job()
 			if now.State != was.State || now.Generation != was.Generation || was.Waiting == 0 && now.Waiting > 0 {
 				equal(t, now.Epoch > was.Epoch, true)
