@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"net/http"
 	"net/url"
 	"sync"
 	"time"
@@ -135,7 +136,8 @@ func (l *Lease) acquire(ctx context.Context, op api.AcquireLock, release func(co
 	late, cancelLate := withGrace(ctx) // so that a release comes after it
 	defer cancelLate()
 	got, err := untilAnswered(late, l.client, func(ctx context.Context) (api.Acquired, error) {
-		return write[api.Acquired](ctx, l.client, op)
+		// In a batch, it would hold up the release of another of this client's callers.
+		return writeAlone[api.Acquired](ctx, l.client, op, route{http.MethodPost, "/v1/locks/" + url.PathEscape(op.Name), []string{"name"}}, nil)
 	})
 	if err == nil && !got.Held && op.Try {
 		return nil, ErrTaken

@@ -55,6 +55,8 @@ type Command struct {
 	// Woken marks a later try of a claim that waits. The member sent it a while ago,
 	// so it is no sign of life, and what it says that the member holds is out of date.
 	Woken bool
+	// Patient says that the command may wait a moment to share an entry. It is not logged.
+	Patient bool
 }
 
 // commandHead precedes a command's request, which is the batch flag and then

@@ -63,6 +63,18 @@ func acquireLock(c *call, op api.AcquireLock, wait time.Duration) (api.Acquired,
 	return api.Acquired{Held: true, FencingToken: lock.Holders[0].FencingToken}, err
 }
 
+// queuesBehindOthers reports whether op joins a lock's queue in which others wait. Its turn is
+// then two releases away, and an entry of its own would only hold up the first of them.
+func (c *call) queuesBehindOthers(op api.Op) (behind bool) {
+	if acquire, ok := op.(api.AcquireLock); ok && !acquire.Try {
+		_ = c.read(func(s *state.Namespace) { // the write meets any error again
+			lock, _, _ := s.Locks.GetFor(acquire.Name, acquire.Lease)
+			behind = lock.Waiting > 0
+		})
+	}
+	return behind
+}
+
 // awaitTurn waits for as long as a lease is in the queue. Nobody else's turn wakes it.
 func (c *call) awaitTurn(name string, lease uint64, p patience) (lock api.Lock, ended error) {
 	err := c.await(p, func(s *state.Namespace) bool {

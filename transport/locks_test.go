@@ -55,6 +55,26 @@ func TestALeaseKeepsItsPlaceBetweenWaits(t *testing.T) {
 	(<-left).is(`{"held":false}`)
 }
 
+func TestAWaitForALockPastTheLimitKeepsItsPlace(t *testing.T) {
+	n := start(t, setup{tune: func(s *Server, _ *backend) { s.waits.limit = fixed(0) }})
+	n.raiseFormat()
+	n.do("POST /v1/batch", `{"ops":[{"op":"grant_lease"},{"op":"grant_lease"}]}`).ok()
+	n.do("POST /v1/locks/a?wait=10m", `{"lease":1}`).holds(`"held":true`)
+	n.do("POST /v1/locks/a?wait=10m", `{"lease":2}`).fails(api.OutcomeUnknown, "limit")
+	n.do("DELETE /v1/locks/a?lease=1", "").ok()
+	n.do("POST /v1/locks/a?wait=10m", `{"lease":2}`).holds(`"held":true`)
+}
+
+func TestOnlyJoiningALongQueueIsPatient(t *testing.T) {
+	n := startWithLeases(t, 4)
+	for i, body := range []string{`{"lease":1}`, `{"lease":2}`, `{"lease":3}`, `{"lease":4,"try":true}`} {
+		n.do("POST /v1/locks/a", body).ok()
+		if all := n.submitted(); all[len(all)-1].Patient != (i == 2) {
+			t.Errorf("%s: got %+v", body, all[len(all)-1])
+		}
+	}
+}
+
 func TestBadLockRequests(t *testing.T) {
 	n := startWithLeases(t, 1)
 	n.do("POST /v1/locks/l", `{"lease":1,"limit":2}`).ok()

@@ -54,7 +54,7 @@ func commit[Reply any](c *call, op api.Op, wait time.Duration) (reply Reply, rep
 		reply, _ = known.(Reply)
 		return reply, false, err
 	}
-	outcome, err := c.submit(fsm.Command{Ops: []api.Op{op}, Wait: wait, Woken: c.woken})
+	outcome, err := c.submit(fsm.Command{Ops: []api.Op{op}, Wait: wait, Woken: c.woken, Patient: c.queuesBehindOthers(op)})
 	if err != nil {
 		return reply, false, err
 	}

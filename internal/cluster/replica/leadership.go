@@ -23,7 +23,7 @@ const (
 // A leadership is all that this node does as the leader of one term.
 //
 // It commits in groups: while one entry is in flight, the next collects. There
-// is no timer, so a lone caller never waits.
+// is no timer but for patient commands, so a lone caller never waits.
 type leadership struct {
 	r    *Replica
 	term uint64
@@ -61,7 +61,11 @@ func newLeadership(r *Replica, v *view) *leadership {
 
 // propose queues an encoded command and waits until it is applied.
 func (l *leadership) propose(ctx context.Context, command []byte) (fsm.Outcome, error) {
-	b, place, err := l.queue.add(command)
+	return l.proposeAs(ctx, command, false)
+}
+
+func (l *leadership) proposeAs(ctx context.Context, command []byte, patient bool) (fsm.Outcome, error) {
+	b, place, err := l.queue.addAs(command, patient)
 	if err == nil {
 		err = l.wait(ctx, b)
 	}
@@ -132,16 +136,16 @@ func (l *leadership) open() bool {
 
 // awaitWork returns when commands are queued or a tick is due, and reports
 // whether the leadership goes on. When it falls idle it tells the followers how
-// far the log is committed.
+// far the log is committed. Until then, patient commands wait for company.
 func (l *leadership) awaitWork(timer *time.Timer) bool {
 	timer.Reset(noticeDelay)
-	for noticed := false; l.queue.empty(); {
+	for noticed := false; l.queue.empty() || !noticed && !l.queue.urgent(); {
 		select {
 		case <-l.ctx.Done():
 			return false
 		case <-l.queue.filled:
 		case <-timer.C:
-			if noticed {
+			if noticed || !l.queue.empty() {
 				return true
 			}
 			noticed = true

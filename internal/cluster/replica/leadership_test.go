@@ -141,3 +141,14 @@ func TestAWriteInDoubtIsRepeatedOnlyIfThatIsSafe(t *testing.T) {
 		}
 	}
 }
+
+func TestAQueueIsUrgentOnceAnyCommandIs(t *testing.T) {
+	q := queue{filled: make(chan struct{}, 1)}
+	_, _, _ = q.addAs([]byte("a"), true)
+	if <-q.filled; q.empty() || q.urgent() {
+		t.Error("a patient command must be queued, and not be urgent")
+	}
+	if _, place, _ := q.add([]byte("b")); place != 1 || !q.urgent() || len(q.filled) == 0 {
+		t.Error("the next command must join it, and wake the proposer")
+	}
+}

@@ -18,6 +18,7 @@ type batch struct {
 	commands   [][]byte
 	bytes      int
 	checkpoint bool
+	urgent     bool // unless all its commands are patient
 	taken      bool // by the proposer; guarded by the queue's lock
 
 	done     chan struct{} // closed once the fields below are set
@@ -39,7 +40,10 @@ type queue struct {
 }
 
 // add puts a command into a batch, and returns its place there.
-func (q *queue) add(command []byte) (*batch, int, error) {
+func (q *queue) add(command []byte) (*batch, int, error) { return q.addAs(command, false) }
+
+// addAs is add for a command that may be patient.
+func (q *queue) addAs(command []byte, patient bool) (*batch, int, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.commands >= maxQueuedCommands || q.bytes+len(command) > maxQueuedBytes {
@@ -48,6 +52,10 @@ func (q *queue) add(command []byte) (*batch, int, error) {
 	b := q.tail(len(command))
 	b.commands = append(b.commands, command)
 	b.bytes += len(command)
+	if !patient && !b.urgent {
+		b.urgent = true
+		nudge(q.filled)
+	}
 	q.commands++
 	q.bytes += len(command)
 	return b, len(b.commands) - 1, nil
@@ -58,7 +66,7 @@ func (q *queue) addCheckpoint() *batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	b := q.tail(0)
-	b.checkpoint = true
+	b.checkpoint, b.urgent = true, true
 	return b
 }
 
@@ -90,6 +98,12 @@ func (q *queue) empty() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return len(q.batches) == 0
+}
+
+func (q *queue) urgent() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.batches) > 1 || len(q.batches) == 1 && q.batches[0].urgent
 }
 
 // close makes sure that no more is taken, and reports whether b was.

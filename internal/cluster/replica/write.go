@@ -16,7 +16,9 @@ type submission struct {
 	Woken     bool
 	Namespace string
 
-	claim *claim // if the command is one; it is not sent
+	// These are not sent.
+	claim   *claim // if the command is one
+	patient bool
 }
 
 var submitCall = leaderCall[submission, []byte]{"submit",
@@ -43,6 +45,7 @@ func (r *Replica) Submit(ctx context.Context, c fsm.Command) (fsm.Outcome, error
 		return outcome, nil
 	}
 	s, repeatable := submission{Command: c.Encode(), Woken: c.Woken, Namespace: c.Namespace, claim: claimOf(c)}, c.Repeatable()
+	s.patient = c.Patient
 	for _, h := range c.Heartbeats() {
 		s.Speakers = append(s.Speakers, membership.Ref(h))
 	}
@@ -75,7 +78,7 @@ func (l *leadership) submit(ctx context.Context, s submission) (fsm.Outcome, err
 	if s.claim != nil {
 		return l.claim(ctx, s.Command, *s.claim)
 	}
-	outcome, err := l.propose(ctx, s.Command)
+	outcome, err := l.proposeAs(ctx, s.Command, s.patient)
 	if outcome.Replayed { // a repeated registration is a heartbeat of the incarnation that it got
 		if err := l.hear(ctx, s.Namespace, registered(outcome)...); err != nil {
 			return fsm.Outcome{}, api.OutcomeUnknown.Errorf("the leader could not log a heartbeat")
