@@ -17,6 +17,9 @@ const (
 
 	changeCost = 128 // apart from its strings
 	memberCost = 320
+
+	// maxRun bounds the keys of one event, which are freed only together.
+	maxRun = 128
 )
 
 // A Position lies between two changes of a namespace: after those of the log's
@@ -63,11 +66,23 @@ type history struct {
 	waiting     map[Stream]*prefixes
 }
 
+// An event is a change, or a run of deletes.
 type event struct {
 	at     Position // just before it
 	stream Stream
 	reset  bool // it stands for changes that are not listed
 	api.Change
+	more []string // the keys that were deleted next
+}
+
+// next moves on to the next delete of a run, if there is one.
+func (e *event) next() bool {
+	if len(e.more) == 0 {
+		return false
+	}
+	e.Key, e.more = e.more[0], e.more[1:]
+	e.at.Offset++
+	return true
 }
 
 func (e *event) bytes() int {
@@ -79,62 +94,42 @@ func (e *event) bytes() int {
 
 // Add records a change that the entry at index makes, and wakes those who watch for it.
 func (f *Feed) Add(index uint64, namespace string, stream Stream, change api.Change) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	h := f.historyOf(namespace)
-	h.store(event{at: h.advance(index, stream, change.Name()), stream: stream, Change: change})
-	h.trim(f.share())
+	f.add(index, namespace, event{stream: stream, Change: change})
 }
 
-// AddDeletes is [Feed.Add] for many keys. It stores none only to forget it again.
+// AddDeletes is [Feed.Add] for many keys. An event for each would take longer than deleting them.
 func (f *Feed) AddDeletes(index uint64, namespace string, stream Stream, keys []string) {
-	if len(keys) == 0 {
-		return
+	for run := range slices.Chunk(keys, maxRun) {
+		f.add(index, namespace, event{stream: stream, Change: api.Change{Key: run[0], Deleted: true}, more: append([]string(nil), run[1:]...)})
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	h, skipped := f.historyOf(namespace), len(keys)
-	for room := f.share(); skipped > 0; skipped-- {
-		if room -= changeCost + len(keys[skipped-1]); room < 0 {
-			h.trim(0)
-			break
-		}
-	}
-	for _, key := range keys[:skipped] {
-		h.advance(index, stream, key)
-		h.first = h.next
-	}
-	h.events = slices.Grow(h.events, len(keys)-skipped)
-	for _, key := range keys[skipped:] {
-		h.store(event{at: h.advance(index, stream, key), stream: stream, Change: api.Change{Key: key, Deleted: true}})
-	}
-	h.trim(f.share())
 }
 
 // Reset records that the entry at index changes too much of a stream to list, so its watchers reset there.
 func (f *Feed) Reset(index uint64, namespace string, stream Stream) {
+	f.add(index, namespace, event{stream: stream, reset: true})
+}
+
+func (f *Feed) add(index uint64, namespace string, e event) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	h := f.historyOf(namespace)
-	h.wakeAll(stream)
-	h.store(event{at: h.advance(index, stream, ""), stream: stream, reset: true})
-	h.trim(f.share())
-}
-
-// advance returns the position of the next change, and wakes those who watch for its name.
-func (h *history) advance(index uint64, stream Stream, name string) Position {
+	if e.reset {
+		h.wakeAll(e.stream)
+	}
 	if h.next.Index != index {
 		h.next = Position{Index: index}
 	}
-	at := h.next
-	h.next.Offset++
-	if p := h.waiting[stream]; p != nil {
-		p.wakeMatching(name, at)
+	e.at = h.next
+	h.events = append(h.events, e)
+	for waiting, ok := h.waiting[e.stream], true; ok; ok = e.next() {
+		h.bytes += e.bytes()
+		h.next.Offset++
+		if waiting != nil {
+			waiting.wakeMatching(e.Name(), e.at)
+		}
 	}
-	return at
+	h.trim(f.share())
 }
-
-func (h *history) store(e event) { h.events, h.bytes = append(h.events, e), h.bytes+e.bytes() }
 
 func (f *Feed) share() int { return min(maxHistoryBytes, maxFeedBytes/len(f.histories)) }
 
@@ -158,7 +153,9 @@ func (h *history) trim(limit int) {
 	for h.bytes > limit {
 		oldest := &h.events[0]
 		h.first, h.bytes = Position{oldest.at.Index, oldest.at.Offset + 1}, h.bytes-oldest.bytes()
-		*oldest, h.events = event{}, h.events[1:]
+		if !oldest.next() {
+			*oldest, h.events = event{}, h.events[1:]
+		}
 	}
 }
 

@@ -119,22 +119,44 @@ func TestASnapshotResetsThoseBehindIt(t *testing.T) {
 	}
 }
 
+// told returns all that a watcher is told up to entry 3, and where each page ends.
+func told(w *Watcher) (pages []any) {
+	defer w.Stop()
+	for more := true; more; {
+		page, _ := w.Next(3)
+		pages, more = append(pages, page, w.Position()), page.More
+	}
+	return pages
+}
+
 func TestManyDeletesAtOnceAreTheSameAsOneByOne(t *testing.T) {
-	for _, count := range []int{0, 3, 7000, 9000} { // the last do not all fit
+	for _, count := range []int{0, 1, 3, maxRun + 1, 7000, 9000} { // the last do not all fit
 		var keys []string
 		for i := range count {
-			keys = append(keys, fmt.Sprintf("%01000d", i))
+			keys = append(keys, fmt.Sprintf("%04d%996s", i, ""))
 		}
-		var each, all Feed
-		for _, f := range []*Feed{&each, &all} {
+		play := func(deleteAll func(*Feed)) (seen []any) {
+			var f Feed
 			f.Add(1, "a", Keys(nil), api.Change{Key: "k", Value: large})
+			waiting := f.Watch("a", Keys(nil), "50", After(1))
+			_, woken := waiting.Next(1)
 			f.Add(2, "a", Keys(nil), api.Change{Key: "k"})
+			deleteAll(&f)
+			f.Add(3, "a", Keys(nil), api.Change{Key: "k", Value: large})
+			h := f.histories["a"]
+			seen = append(seen, h.first, h.bytes, isClosed(woken), told(waiting))
+			for _, from := range []Position{After(0), h.first, {2, 2}, {2, maxRun + 1}, {2, uint64(count)}, After(2)} {
+				seen = append(seen, told(f.Watch("a", Keys(nil), "", from)))
+			}
+			return seen
 		}
-		for _, key := range keys {
-			each.Add(2, "a", Keys(nil), api.Change{Key: key, Deleted: true})
-		}
-		if all.AddDeletes(2, "a", Keys(nil), keys); !reflect.DeepEqual(each.histories, all.histories) {
-			t.Errorf("%d deletes leave another history", count)
+		each := play(func(f *Feed) {
+			for _, key := range keys {
+				f.Add(2, "a", Keys(nil), api.Change{Key: key, Deleted: true})
+			}
+		})
+		if all := play(func(f *Feed) { f.AddDeletes(2, "a", Keys(nil), keys) }); !reflect.DeepEqual(each, all) {
+			t.Errorf("%d deletes at once are told otherwise", count)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -48,18 +49,31 @@ func (w *Watcher) Next(index uint64) (page api.Changes, woken <-chan struct{}) {
 	if w.at = After(index); from.Compare(h.first) < 0 {
 		return api.Changes{Reset: true}, nil
 	}
-	start, _ := slices.BinarySearchFunc(h.events, from, func(e event, p Position) int { return e.at.Compare(p) })
-	if page = w.collect(h.events[start:]); len(page.Changes) > 0 || page.Reset {
+	if page = w.collect(h.since(from)); len(page.Changes) > 0 || page.Reset {
 		return page, nil
 	}
 	w.history, w.group = h, h.join(w.stream, w.prefix)
 	return page, w.group.woken
 }
 
-func (w *Watcher) collect(events []event) (page api.Changes) {
+// since yields the changes from a position on. Each is good only until the next.
+func (h *history) since(from Position) iter.Seq[*event] {
+	return func(yield func(*event) bool) {
+		start, _ := slices.BinarySearchFunc(h.events, from, func(e event, p Position) int { return e.at.Compare(p) })
+		var e event
+		for _, e = range h.events[max(start-1, 0):] { // the run before may reach that far
+			for ok := true; ok; ok = e.next() {
+				if e.at.Compare(from) >= 0 && !yield(&e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (w *Watcher) collect(events iter.Seq[*event]) (page api.Changes) {
 	bytes := 0
-	for i := range events {
-		e := &events[i]
+	for e := range events {
 		if e.stream != w.stream || !e.reset && !strings.HasPrefix(e.Name(), w.prefix) {
 			continue
 		}
