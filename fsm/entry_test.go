@@ -113,6 +113,16 @@ var samples = []api.Op{
 	api.AddMeta{Job: new(uint32(6)), Key: "k", Add: 1, Owner: "w", Incarnation: 1},
 	api.DeleteMeta{Job: new(uint32(6)), Key: "k", Owner: "w", Incarnation: 1},
 	api.DeleteMetaPrefix{Job: new(uint32(6)), Prefix: new("k"), Owner: "w", Incarnation: 1},
+	api.SubmitTasks{Job: 6, Tasks: []api.NewTask{{Needs: &api.Resources{GPUs: 1, CPUs: 2}}, {}}},
+	api.ClaimTasks{
+		Job: 6, Member: "w", Incarnation: 1, Max: new(uint32(2)),
+		Capacity: &api.Resources{GPUs: 4, CPUs: 8}, Free: &api.Resources{GPUs: 2, CPUs: 4},
+	},
+	api.CompleteTask{
+		Job: 6, Task: 0, Attempt: 1, TookMs: new(int64(5)),
+		ResultFile: &api.ResultFile{Path: "/results/0", SHA256: strings.Repeat("ab", 32), Bytes: 1 << 20},
+	},
+	api.FailTask{Job: 6, Task: 1, Attempt: 1, TookMs: new(int64(5))},
 }
 
 // Logs on disk hold these bytes, so a line that was released must never change.
@@ -133,7 +143,8 @@ func TestLogEncodingIsPinned(t *testing.T) {
 	}
 	coversAllOperations(t, names)
 
-	released := string(readReleased(t, "format1/log.golden")) + string(readReleased(t, "format2/log.golden"))
+	released := string(slices.Concat(
+		readReleased(t, "format1/log.golden"), readReleased(t, "format2/log.golden"), readReleased(t, "format3/log.golden")))
 	lines, n := slices.Collect(strings.Lines(got.String())), strings.Count(released, "\n")
 	for i, want := range slices.Collect(strings.Lines(released)) {
 		equal(t, strings.Fields(lines[i]), strings.Fields(want))

@@ -151,6 +151,12 @@ func TestReleasedFilesAreUnchanged(t *testing.T) {
 		"format2/histories.gob.gz": "6e296d7cf536d4c2",
 		"format2/log.golden":       "a78cf5b896d1674f",
 		"format2/restored.txt":     "7838520ac8d1c8ab",
+		"format3/backup":           "48bd864ed976bf73",
+		"format3/contents.txt":     "d1acda66a018d50d",
+		"format3/data.tar.gz":      "d2c5f8481b5fa13e",
+		"format3/log.golden":       "a7cc09ef14efd705",
+		"format3/restored.txt":     "c69ebb86c4b91e14",
+		"format3/state.tar.gz":     "785388114cb980bf",
 	} {
 		if got := fmt.Sprintf("%.8x", sha256.Sum256(readReleased(t, name))); got != want {
 			t.Errorf("%s is no longer what the release wrote; restore it from git", name)

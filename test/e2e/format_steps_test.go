@@ -5,8 +5,7 @@ import "strings"
 // A step is a request, its idempotency key and its body.
 type step struct{ call, key, body string }
 
-// writes puts something into every table. It is run twice, once for the snapshot
-// and once for the log after it, with the words of that half filled in.
+// writes puts something into every table. It is run for each part of a fixture, with its words filled in.
 var writes = []step{
 	{"POST /v1/tags", "", `{"name":"checkpoint NAME"}`},
 	{"POST /v1/tags", "key NAME", ``},
@@ -98,7 +97,7 @@ var probes = []step{
 	{"POST /v1/meta/count?add=1", "", ``},
 }
 
-// teamWrites and ownWrites add what only format 2 stores. They too are run twice.
+// teamWrites and ownWrites add what only format 2 stores.
 var teamWrites = []step{
 	{"PUT /v1/namespaces/TEAM", "", `{"quota_bytes":8388608}`},
 	{"PUT /v1/namespaces/deleted-TEAM", "", ``},

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,19 +29,28 @@ var writeFixtures = flag.Bool("write-fixtures", false, "write the fixtures of th
 type fixture struct {
 	format int
 	token  string // the admin's
-	halves [2]half
+	parts  []part
 }
 
-// A half is the part of a fixture that is in its snapshot, or in the log after it.
-type half struct {
+// A part is what a fixture has in its snapshot, in the log after that, or only in the journal.
+type part struct {
 	name     string
 	team     string
-	job, own int // the last job of writes, and the first of ownWrites
+	job, own int   // the last job of writes, and the first of ownWrites
+	lease    int64 // the first of lockWrites
 }
 
+// restoreJump is how far a restore moves versions, leases and fencing tokens.
+const restoreJump = 1 << 40
+
 var (
-	format1 = fixture{1, "", [2]half{{name: "in the snapshot", job: 3}, {name: "in the log", job: 7}}}
-	format2 = fixture{2, "the-token-of-the-admin", [2]half{{"in the snapshot", "first", 3, 4}, {"in the log", "second", 9, 10}}}
+	format1 = fixture{1, "", []part{{name: "in the snapshot", job: 3}, {name: "in the log", job: 7}}}
+	format2 = fixture{2, "the-token-of-the-admin", []part{{"in the snapshot", "first", 3, 4, 0}, {"in the log", "second", 9, 10, 0}}}
+	format3 = fixture{3, "the-token-of-the-admin", []part{
+		{"in the snapshot", "first", 3, 4, restoreJump + 1},
+		{"in the log", "second", 12, 13, restoreJump + 7},
+		{"in the journal", "third", 21, 22, restoreJump + 13},
+	}}
 )
 
 func (f fixture) path(name string) string {
@@ -53,14 +63,26 @@ func (f fixture) config(t *testing.T, id string) nsd.Config {
 	return cfg
 }
 
-func (h half) token() string { return "the-token-of-" + h.team }
+func (p part) token() string { return "the-token-of-" + p.team }
+
+// words returns what stands for the capitals in a step.
+func (p part) words() *strings.Replacer {
+	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(p.token())))
+	words := []string{"NAME", p.name, "TEAM", p.team, "HASH", hash, "DIGITS", hash[:4], "JOB", strconv.Itoa(p.job)}
+	for i, job := range []string{"OWN", "NEXT", "SIZED", "RETRIED", "EMPTY"} {
+		words = append(words, job, strconv.Itoa(p.own+i))
+	}
+	for i := range int64(6) {
+		words = append(words, fmt.Sprint("L", i+1), fmt.Sprint(p.lease+i))
+	}
+	return strings.NewReplacer(words...)
+}
 
 // run returns the calls with their replies.
-func (h half) run(t *testing.T, s *nsd.Server, token string, steps []step) string {
-	fill := strings.NewReplacer("NAME", h.name, "TEAM", h.team, "HASH", fmt.Sprintf("%x", sha256.Sum256([]byte(h.token()))),
-		"JOB", strconv.Itoa(h.job), "OWN", strconv.Itoa(h.own), "NEXT", strconv.Itoa(h.own+1)).Replace
+func (p part) run(t *testing.T, s *nsd.Server, token string, steps ...[]step) string {
+	fill := p.words().Replace
 	var transcript strings.Builder
-	for _, st := range steps {
+	for _, st := range slices.Concat(steps...) {
 		reply := requestAs(t, token, s.HTTPAddr(), fill(st.call), fill(st.key), fill(st.body))
 		fmt.Fprintf(&transcript, "> %s\n%s\n", strings.TrimSpace(fill(st.call+" "+st.key)), strings.TrimSpace(reply))
 	}
@@ -74,26 +96,31 @@ var (
 )
 
 // probe starts a server, and returns its answers. Times that it has just made read NOW,
-// and versions of keys lack the jump that a restore gives them.
+// and below format 3 versions of keys lack the jump that a restore now gives them.
 func (f fixture) probe(t *testing.T, cfg nsd.Config) string {
 	began := time.Now().Truncate(time.Millisecond)
 	s := start(t, cfg)[0]
-	for _, h := range f.halves { // in case it was restored
-		if h.team != "" {
-			requestAs(t, f.token, s.HTTPAddr(), "POST /v1/tokens/"+h.team+"/resume", "", "")
+	for _, p := range f.parts { // in case it was restored
+		if p.team != "" {
+			requestAs(t, f.token, s.HTTPAddr(), "POST /v1/tokens/"+p.team+"/resume", "", "")
 		}
 	}
-	transcript := half{}.run(t, s, f.token, probes)
-	for _, h := range f.halves {
-		transcript += h.run(t, s, f.token, jobProbes)
+	transcript := part{}.run(t, s, f.token, probes)
+	for _, p := range f.parts {
+		transcript += p.run(t, s, f.token, jobProbes)
 		if f.format > 1 {
-			transcript += h.run(t, s, f.token, teamProbes) + h.run(t, s, h.token(), ownProbes)
+			transcript += p.run(t, s, f.token, teamProbes) + p.run(t, s, p.token(), ownProbes)
+		}
+		if f.format > 2 {
+			transcript += p.run(t, s, p.token(), lockProbes, sweepProbes)
 		}
 	}
-	transcript = farVersion.ReplaceAllStringFunc(transcript, func(text string) string {
-		version, _ := strconv.ParseUint(strings.TrimPrefix(text, `"version":`), 10, 64)
-		return fmt.Sprint(`"version":`, version-1<<40)
-	})
+	if f.format < 3 {
+		transcript = farVersion.ReplaceAllStringFunc(transcript, func(text string) string {
+			version, _ := strconv.ParseUint(strings.TrimPrefix(text, `"version":`), 10, 64)
+			return fmt.Sprint(`"version":`, version-restoreJump)
+		})
+	}
 	return timestamp.ReplaceAllStringFunc(transcript, func(text string) string {
 		if at, err := time.Parse(time.RFC3339, text); err == nil && !at.Before(began) {
 			return "NOW"
@@ -103,7 +130,7 @@ func (f fixture) probe(t *testing.T, cfg nsd.Config) string {
 }
 
 func TestEveryFormatIsStillRead(t *testing.T) {
-	fixtures := []fixture{format1, format2}
+	fixtures := []fixture{format1, format2, format3}
 	if *writeFixtures {
 		fixtures[len(fixtures)-1].make(t)
 	}
@@ -131,24 +158,58 @@ func TestEveryFormatIsStillRead(t *testing.T) {
 	}
 }
 
-func (f fixture) make(t *testing.T) {
-	fill := func(s *nsd.Server, h half) {
-		t.Log(h.run(t, s, f.token, writes), h.run(t, s, f.token, teamWrites), h.run(t, s, h.token(), ownWrites))
+// A fixture that had its parts elsewhere would pin less than it says.
+func TestEachPartOfAFixtureIsInItsFile(t *testing.T) {
+	dir := t.TempDir()
+	format3.unpack(t, dir)
+	snapshot, err := filepath.Rel(dir, snapshotOf(t, dir))
+	must(t, err)
+	for i, name := range []string{snapshot + "/state.bin", "raft.db", "journal"} {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		must(t, err)
+		for j := i; j < len(format3.parts); j++ {
+			if p := format3.parts[j]; bytes.Contains(data, []byte(p.name)) != (j == i) {
+				t.Errorf("%s is wrong about the part %q", name, p.name)
+			}
+		}
 	}
+}
+
+// seed prepares a data folder by a restore, since nothing else suspends a token.
+func (f fixture) seed(t *testing.T, dataDir string) {
+	s := start(t, f.config(t, "lost"))[0]
+	for _, p := range f.parts {
+		t.Log(p.run(t, s, f.token, tokenWrites))
+	}
+	must(t, nsd.Restore(f.backUp(t, s), dataDir, nsd.Skip{}))
+}
+
+// backUp also stops the server.
+func (f fixture) backUp(t *testing.T, s *nsd.Server) *bytes.Buffer {
+	var backup bytes.Buffer
+	must(t, connect(t, s, func(c *client.Config) { c.Token = f.token }).Backup(t.Context(), &backup), s.Close())
+	return &backup
+}
+
+func (f fixture) make(t *testing.T) {
 	cfg := f.config(t, "a")
+	f.seed(t, cfg.DataDir)
+	fill := func(p part) *nsd.Server {
+		s := start(t, cfg)[0] // which moves the journal's entries into the log
+		t.Log(p.run(t, s, f.token, writes, teamWrites, resumeWrites), p.run(t, s, p.token(), ownWrites, lockWrites, sweepWrites))
+		return s
+	}
 	cfg.HTTP, cfg.Raft, cfg.SnapshotBytes = "127.0.0.1:0", "127.0.0.1:0", 1
-	s := start(t, cfg)[0]
-	fill(s, f.halves[0])
+	s := fill(f.parts[0])
 	for range 100 { // so that the log is trimmed
 		requestAs(t, f.token, s.HTTPAddr(), "POST /v1/cluster/verify", "", "")
 	}
 	must(t, s.Close())
 	cfg.SnapshotBytes = 0
-	s = start(t, cfg)[0]
-	fill(s, f.halves[1])
-	var backup, folder bytes.Buffer
-	must(t, connect(t, s, func(c *client.Config) { c.Token = f.token }).Backup(t.Context(), &backup), s.Close())
+	must(t, fill(f.parts[1]).Close())
+	backup := f.backUp(t, fill(f.parts[2]))
 
+	var folder bytes.Buffer
 	zipper := gzip.NewWriter(&folder)
 	archive := tar.NewWriter(zipper)
 	must(t, archive.AddFS(os.DirFS(cfg.DataDir)), archive.Close(), zipper.Close())
