@@ -44,12 +44,15 @@ func TestAKilledLauncherIsMissedAtOnceAndBlamed(t *testing.T) {
 	r := newFixture(t, 1)
 	// The child of a fails as soon as that of b is dead, as over a broken connection.
 	r.check(syscall.Mkfifo(filepath.Join(r.dir, "link"), 0o600))
-	script := `case $NSD_GENERATION$RANK in 20) exec 3<link; ` + announce + `cat <&3; exit 1;; 21) exec 3>link; ` + announce + `exec sleep 120;; esac; ` + trainer
+	script := `case $NSD_GENERATION$RANK in 20) exec 3<link; ` + announce + `cat <&3; exit 1;; 21) exec 3>link; trap 'echo watched' USR1; ` +
+		announce + `while :; do sleep 0.05 3>&-; done;; esac; ` + trainer
 	const flags = "--nodes 1:2 --settle 0s --ttl 1h"
 	a := r.nodes(flags, script, "a")[0]
 	formed(1, 0, a)
 	b := r.nodes(flags, script, "b")[0]
 	formed(2, 0, a, b)
+	b.signal(syscall.SIGUSR1) // which is passed on only once the guardian has been told of the child
+	b.prints("watched")
 	b.kill()
 	formed(3, 1, a)
 	a.says(`rank 1 on \S+: the node "b" was lost: its launcher was killed`)

@@ -94,7 +94,9 @@ func TestAWorkerThatTimesOutWhileItWaitsGetsNoTask(t *testing.T) {
 func TestALateResultIsNotRecorded(t *testing.T) {
 	r := newFixture(t, 1)
 	r.start("submit --job j --ttl " + shortTTL + " x").exits(0)
-	late := r.start("work --job j --new-command --until-empty -- sh -c", `kill -STOP $PPID; echo $$ >late; echo late`)
+	// A worker's other threads run on until one of them has taken the signal.
+	const stopWorker = `kill -STOP $PPID; until ps -o stat= -p $PPID | grep -q T; do sleep 0.01; done; `
+	late := r.start("work --job j --new-command --until-empty -- sh -c", stopWorker+`echo $$ >late; echo late`)
 	testcluster.AwaitPid(t, r.dir, "late")
 	other := r.start("work --job j --new-command --until-empty -- sh -c", `echo $$ >other; until [ -e go ]; do sleep 0.05; done; echo other`)
 	testcluster.AwaitPid(t, r.dir, "other")

@@ -146,11 +146,12 @@ type stream struct {
 // redirect closes the stream's writers, and takes those of o.
 func (s *stream) redirect(o Output) {
 	to := slices.Clone(o.Copies)
-	if o.Held != nil {
+	switch {
+	case o.Held != nil:
 		to = []io.Writer{o.Held}
-	} else if o.Show != nil && o.Prefix != "" {
+	case o.Show != nil && o.Prefix != "":
 		to = append(to, newPrefixer(o.Show, o.Prefix))
-	} else if o.Show != nil {
+	case o.Show != nil:
 		to = append(to, o.Show)
 	}
 	s.mu.Lock()

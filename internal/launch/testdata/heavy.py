@@ -9,6 +9,6 @@ getenv.restype = ctypes.c_char_p
 THREADS = getenv(b"OMP_NUM_THREADS")  # as a C library reads it
 IMPORTS = f"imports-{os.uname().nodename}-{os.getppid()}-{os.environ['LOCAL_RANK']}"
 
-print("heavy is imported", file=sys.stderr)
+sys.stderr.write("heavy is imported\n")  # in one piece, as ranks share the stream
 with open(IMPORTS, "a") as imports:
     print(os.getpid(), file=imports)
