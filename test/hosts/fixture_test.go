@@ -52,7 +52,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, env ...string) *fixture {
-	f := &fixture{t, filepath.Join(t.TempDir(), `it's "$HOME"`), append(env, "NSD_TIMEOUT=1m")}
+	f := &fixture{t, filepath.Join(t.TempDir(), `it's "$HOME"`), append([]string{"NSD_TIMEOUT=1m"}, env...)}
 	f.check(os.MkdirAll(filepath.Join(f.dir, "tmp"), 0o700))
 	f.write("rsh", rsh)
 	return f

@@ -40,5 +40,5 @@ func TestStandaloneLeavesNothingAfterASignal(t *testing.T) {
 
 func TestMpiexecWithNoClusterPointsToStandalone(t *testing.T) {
 	t.Parallel()
-	newFixture(t).nsd("mpiexec --addr "+testcluster.FreeAddr(t)+" true").fails(3, "--standalone")
+	newFixture(t, "NSD_TIMEOUT=100ms").nsd("mpiexec --addr "+testcluster.FreeAddr(t)+" true").fails(3, "--standalone")
 }
