@@ -11,7 +11,8 @@ touch /run/bin/nsd
 mount --bind "$binary" /run/bin/nsd
 [ ! -d "$tools" ] || mount --bind "$tools" /run/tools
 
-# These may hide the paths that were given.
+# These may hide the paths that were given, and the working folder.
+cd /
 for folder in /tmp /dev/shm /root; do mount -t tmpfs none $folder; done
 mount --bind /run/cluster/home /home
 mount --bind /run/cluster/slurm /etc/slurm
