@@ -31,8 +31,11 @@ type comparer struct {
 // run compares at once if this server has come back with a folder, and from time to
 // time while it leads or the hashes differ.
 func (c *comparer) run(ctx context.Context, cameBack bool) {
-	for due := cameBack; due; {
-		due = !c.compare(ctx) && pause(ctx, time.Second)
+	for due, gap := cameBack, time.Second; due; {
+		due = !c.compare(ctx) && pause(ctx, gap)
+		if c.replica.Ready() == nil { // each try then costs all servers a hash
+			gap = min(2*gap, compareGap)
+		}
 	}
 	for last := time.Now(); pause(ctx, recompareGap); {
 		due := c.replica.Status().State == api.Leader && time.Since(last) >= compareGap
@@ -42,8 +45,8 @@ func (c *comparer) run(ctx context.Context, cameBack bool) {
 	}
 }
 
-// compare reports whether the cluster could be asked. A server that gives no
-// hash is left out: it will compare when it comes back.
+// compare reports whether this server's own hash was among those compared. It has none if its log
+// holds another entry in the checkpoint's place. Another server that gives none will compare when it comes back.
 func (c *comparer) compare(ctx context.Context) bool {
 	if len(c.replica.servers()) == 1 {
 		c.differs.Store(false)
@@ -64,5 +67,6 @@ func (c *comparer) compare(ctx context.Context) bool {
 	if differs || len(hashes) > 1 {
 		c.differs.Store(differs)
 	}
-	return true
+	self := c.replica.Status().ID
+	return slices.ContainsFunc(hashes, func(s api.ServerHash) bool { return s.ID == self })
 }
