@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/nsd/nsd/client"
 	"github.com/nsd/nsd/internal/launch/hold"
@@ -53,7 +54,9 @@ var ownFiles = proc.Files{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 
 // executeWill runs in the guardian of a killed launcher.
 func executeWill(will []byte) {
-	if ctx := context.Background(); !hold.ExecuteWill(ctx, private.Reconnect, will) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute) // the cluster may be gone for good
+	defer cancel()
+	if !hold.ExecuteWill(ctx, private.Reconnect, will) {
 		run.ExecuteWill(ctx, private.Reconnect, will)
 	}
 }
